@@ -1,0 +1,1 @@
+//! Hadoop YARN's resource negotiation as embeddable state machines.
