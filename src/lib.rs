@@ -1,1 +1,7 @@
 //! Hadoop YARN's resource negotiation as embeddable state machines.
+
+pub mod protocol;
+pub mod records;
+pub mod token;
+
+mod collections;

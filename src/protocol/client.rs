@@ -1,0 +1,81 @@
+use serde::{Deserialize, Serialize};
+
+use super::{AskError, CallResult};
+use crate::records::{
+    ApplicationId, ApplicationReport, ApplicationSubmissionContext, AttemptId, NodeReport, QueueInfo, Resource,
+    ResourceTypes, Text,
+};
+
+/// The ResourceManager as its users see it. `user` is the caller's name, which the host vouches for.
+pub trait ClientProtocol {
+    /// Issues an id to submit an application under.
+    fn new_application(&mut self, user: &str) -> CallResult<NewApplication, NewApplicationError>;
+
+    /// Submits an application. Submitting a known id again succeeds and does nothing.
+    ///
+    /// A refusal by the scheduler, such as an unknown queue, is no error here: the application turns `FAILED`.
+    fn submit_application(
+        &mut self,
+        user: &str,
+        id: ApplicationId,
+        submission: ApplicationSubmissionContext,
+    ) -> CallResult<(), SubmitError>;
+
+    /// Says where an application stands.
+    fn application_report(&mut self, user: &str, id: ApplicationId) -> CallResult<ApplicationReport, ApplicationError>;
+
+    /// Kills an application. Returns whether the kill is complete; repeat the call until it is.
+    fn kill_application(&mut self, user: &str, id: ApplicationId) -> CallResult<bool, ApplicationError>;
+
+    /// Fails an attempt, which counts towards its application's limit.
+    fn fail_application_attempt(&mut self, user: &str, id: AttemptId) -> CallResult<(), ApplicationError>;
+
+    /// Lists every node that has registered, in its latest state.
+    fn cluster_nodes(&mut self, user: &str) -> CallResult<Vec<NodeReport>>;
+
+    /// Describes the queue that a submission to `queue` would run in, if there is one.
+    fn queue_info(&mut self, user: &str, queue: &str) -> CallResult<Option<QueueInfo>>;
+}
+
+/// The reply to [`ClientProtocol::new_application`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NewApplication {
+    /// The id to submit under.
+    pub id: ApplicationId,
+    /// The largest container that can be asked for.
+    pub maximum_allocation: Resource,
+    /// The custom resources that the cluster counts.
+    pub resource_types: ResourceTypes,
+}
+
+/// The ResourceManager has issued all its application ids, and needs a restart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[error("the ResourceManager has no application ids left until it restarts")]
+pub struct NewApplicationError;
+
+/// Why a submission was refused.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum SubmitError {
+    /// The ApplicationMaster's container cannot be asked for.
+    #[error("the ApplicationMaster's container cannot be granted: {0}")]
+    InvalidMaster(#[from] AskError),
+    /// The ApplicationMaster's asks need exactly one for any place, but have this many.
+    #[error("the ApplicationMaster's asks need exactly one for `*`, but have {0}")]
+    MasterAsks(usize),
+    /// The application's node label is not one of the cluster's.
+    #[error("the cluster has no node label {0:?}")]
+    UnknownLabel(Text),
+}
+
+/// Why a call about an application was refused.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum ApplicationError {
+    /// It was never submitted, or has been forgotten.
+    #[error("{0} is not known: it was never submitted, or ended long ago")]
+    NotFound(ApplicationId),
+    /// It has no such attempt.
+    #[error("{0} is not known")]
+    AttemptNotFound(AttemptId),
+}

@@ -1,0 +1,66 @@
+use std::convert::Infallible;
+
+use serde::{Deserialize, Serialize};
+
+use crate::records::{Resource, ResourceError, Text};
+
+/// The outcome of a call that can be refused with `E`.
+pub type CallResult<T, E = Infallible> = Result<T, CallError<E>>;
+
+/// Why a call gave no reply.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+pub enum CallError<E> {
+    /// The server heard the call and said no.
+    #[error(transparent)]
+    Refused(#[from] E),
+    /// The call or its reply did not get through.
+    #[error(transparent)]
+    Undelivered(Undelivered),
+}
+
+impl<E> CallError<E> {
+    /// The server's refusal, if that is what this is.
+    pub fn refusal(self) -> Option<E> {
+        match self {
+            Self::Refused(refusal) => Some(refusal),
+            Self::Undelivered(_) => None,
+        }
+    }
+}
+
+/// How a call failed to get through, and why.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+pub enum Undelivered {
+    /// The server never got it.
+    #[error("the call was not sent: {0}")]
+    NotSent(Text),
+    /// The server may or may not have acted on it. Send it again unchanged.
+    #[error("the call's outcome is unknown: {0}")]
+    Unknown(Text),
+}
+
+/// What is wrong with an ask.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum AskError {
+    /// It is larger than any container may be.
+    #[error("it asks for {asked}, but the maximum allocation is {maximum}")]
+    OverMaximum {
+        /// The size asked for.
+        asked: Resource,
+        /// The largest size allowed.
+        maximum: Resource,
+    },
+    /// Its size cannot be counted.
+    #[error(transparent)]
+    Resource(#[from] ResourceError),
+    /// It names a partition that the cluster does not have.
+    #[error("the cluster has no node label {0:?}")]
+    UnknownLabel(Text),
+    /// It is opportunistic, which the cluster does not support.
+    #[error("opportunistic containers are not supported")]
+    Opportunistic,
+    /// With it, the demand would be more than the books can add up.
+    #[error("the application's demand would be above the limit of 2^56, or the cluster's above 2^60")]
+    TooMuchDemand,
+}

@@ -1,0 +1,256 @@
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{AskError, CallResult};
+use crate::{
+    records::{
+        AccessLists, AmRmToken, AttemptId, Container, ContainerId, ContainerStatus, FinalStatus, NmToken, NodeReport,
+        Resource, ResourceRequest, ResourceTypes, Text,
+    },
+    token::TokenError,
+};
+
+/// The ResourceManager (RM) as an ApplicationMaster (AM) sees it. The token says which attempt is calling.
+pub trait MasterProtocol {
+    /// Announces the AM: once at its start, and again whenever a call fails as not registered.
+    fn register_application_master(
+        &mut self,
+        token: &AmRmToken,
+        request: RegisterRequest,
+    ) -> CallResult<RegisterResponse, RegisterError>;
+
+    /// Changes what the AM asks for, and fetches what has happened since the last call. It is also the AM's heartbeat.
+    ///
+    /// The reply is shared, because the RM keeps it in case the call is repeated.
+    fn allocate(
+        &mut self,
+        token: &AmRmToken,
+        request: AllocateRequest,
+    ) -> CallResult<Arc<AllocateResponse>, AllocateError>;
+
+    /// Unregisters. Returns whether the outcome is stored; an AM that exits before that may be run again.
+    fn finish_application_master(&mut self, token: &AmRmToken, request: FinishRequest)
+    -> CallResult<bool, FinishError>;
+}
+
+/// Where clients can reach an ApplicationMaster. The default says nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RegisterRequest {
+    /// Its host.
+    pub host: Text,
+    /// Its port, if it listens.
+    pub port: Option<u16>,
+    /// A page about its progress.
+    pub tracking_url: Text,
+}
+
+/// The reply to [`MasterProtocol::register_application_master`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RegisterResponse {
+    /// The largest container that can be asked for.
+    pub maximum_allocation: Resource,
+    /// The custom resources that the cluster counts.
+    pub resource_types: ResourceTypes,
+    /// The application's queue.
+    pub queue: Text,
+    /// The submission's access lists.
+    pub access: AccessLists,
+    /// With keep-containers, the application's live containers but for the caller's own.
+    pub inherited: Vec<Container>,
+    /// Tokens for their nodes.
+    pub nm_tokens: Vec<NmToken>,
+}
+
+/// What an ApplicationMaster sends in [`MasterProtocol::allocate`].
+///
+/// ```
+/// use worsted::protocol::AllocateRequest;
+/// use worsted::records::{Resource, ResourceRequest};
+///
+/// let request = AllocateRequest::new(0).ask(ResourceRequest::new(Resource::new(2048, 1), 3)).blacklist("n7");
+/// assert_eq!(request.asks[0].count, 3);
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct AllocateRequest {
+    /// The id of the last reply; 0 after registering. The id before that fetches the last reply again, and the
+    /// rest of the request is then ignored.
+    pub response_id: i32,
+    /// From 0 to 1.
+    pub progress: f32,
+    /// New totals.
+    pub asks: Vec<ResourceRequest>,
+    /// Containers to give back.
+    pub release: Vec<ContainerId>,
+    /// Hosts and racks to keep off from now on.
+    pub blacklist: Vec<Text>,
+    /// Hosts and racks to allow again.
+    pub unblacklist: Vec<Text>,
+    /// A new tracking URL.
+    pub tracking_url: Option<Text>,
+}
+
+impl AllocateRequest {
+    /// A request that changes nothing, following the reply numbered `response_id`.
+    pub fn new(response_id: i32) -> Self {
+        Self { response_id, ..Self::default() }
+    }
+
+    /// Sets the progress.
+    #[must_use]
+    pub fn progress(self, progress: f32) -> Self {
+        Self { progress, ..self }
+    }
+
+    /// Adds an ask.
+    #[must_use]
+    pub fn ask(mut self, ask: ResourceRequest) -> Self {
+        self.asks.push(ask);
+        self
+    }
+
+    /// Gives a container back.
+    #[must_use]
+    pub fn release(mut self, container: ContainerId) -> Self {
+        self.release.push(container);
+        self
+    }
+
+    /// Keeps new containers off a host or rack.
+    #[must_use]
+    pub fn blacklist(mut self, place: impl Into<Text>) -> Self {
+        self.blacklist.push(place.into());
+        self
+    }
+
+    /// Allows a host or rack again.
+    #[must_use]
+    pub fn unblacklist(mut self, place: impl Into<Text>) -> Self {
+        self.unblacklist.push(place.into());
+        self
+    }
+}
+
+/// The reply to [`MasterProtocol::allocate`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct AllocateResponse {
+    /// The id for the next request.
+    pub response_id: i32,
+    /// New containers, oldest first.
+    pub allocated: Vec<Container>,
+    /// Containers that have ended. One may never have been in `allocated`, or be told twice after a restart.
+    pub completed: Vec<ContainerStatus>,
+    /// Containers of earlier attempts whose nodes came back only after the registration.
+    pub inherited: Vec<Container>,
+    /// Tokens for nodes that the attempt has not had one for.
+    pub nm_tokens: Vec<NmToken>,
+    /// Nodes that joined or changed state.
+    pub updated_nodes: Vec<NodeReport>,
+    /// How many nodes the scheduler has.
+    pub cluster_nodes: usize,
+    /// How much more the scheduler thinks the application could get.
+    pub headroom: Option<Resource>,
+    /// Containers that will be preempted unless they end soon.
+    pub preemption_warnings: Vec<ContainerId>,
+    /// A token to use from now on, since the old one's key is being retired.
+    pub master_token: Option<AmRmToken>,
+}
+
+/// An ApplicationMaster's last word.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FinishRequest {
+    /// How the work went.
+    pub status: FinalStatus,
+    /// Why.
+    pub diagnostics: Text,
+    /// A page about the outcome.
+    pub tracking_url: Text,
+}
+
+impl FinishRequest {
+    /// Finishes with `status` and no message.
+    pub const fn new(status: FinalStatus) -> Self {
+        Self { status, diagnostics: Text::EMPTY, tracking_url: Text::EMPTY }
+    }
+
+    /// Sets the message.
+    #[must_use]
+    pub fn diagnostics(self, diagnostics: impl Into<Text>) -> Self {
+        Self { diagnostics: diagnostics.into(), ..self }
+    }
+}
+
+/// Why a registration was refused.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum RegisterError {
+    /// The token is not valid.
+    #[error(transparent)]
+    Token(#[from] TokenError),
+    /// The attempt is unknown or over.
+    #[error("{0} is unknown or has ended")]
+    AttemptNotFound(AttemptId),
+    /// The attempt has registered before.
+    #[error("{0} has already registered")]
+    AlreadyRegistered(AttemptId),
+}
+
+/// Why an allocate call was refused. Its asks, releases and blacklist are then all without effect.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum AllocateError {
+    /// The token is not valid.
+    #[error(transparent)]
+    Token(#[from] TokenError),
+    /// The attempt is unknown or over. The ApplicationMaster should exit.
+    #[error("{0} is unknown or has ended")]
+    AttemptNotFound(AttemptId),
+    /// The attempt has not registered, or the ResourceManager has restarted. Register, and send again all open
+    /// asks, releases and the blacklist.
+    #[error("{0} is not registered: register, then resend what is open")]
+    NotRegistered(AttemptId),
+    /// The response id is neither the last reply's nor the one before.
+    #[error("the response id is {got}, but the last reply had {expected}")]
+    WrongResponseId {
+        /// The last reply's id.
+        expected: i32,
+        /// The request's.
+        got: i32,
+    },
+    /// One of the asks is invalid.
+    #[error("the ask at priority {priority} with request id {request_id} is invalid: {cause}")]
+    InvalidAsk {
+        /// Its priority.
+        priority: i32,
+        /// Its request id.
+        request_id: i64,
+        /// What is wrong with it.
+        cause: AskError,
+    },
+    /// `*` cannot be blacklisted.
+    #[error("`*` cannot be blacklisted")]
+    BlacklistsAny,
+    /// A released container is another attempt's.
+    #[error("{0} belongs to another attempt, so it cannot be released")]
+    ForeignRelease(ContainerId),
+}
+
+/// Why unregistering was refused.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum FinishError {
+    /// The token is not valid.
+    #[error(transparent)]
+    Token(#[from] TokenError),
+    /// The attempt is unknown or over.
+    #[error("{0} is unknown or has ended")]
+    AttemptNotFound(AttemptId),
+    /// The attempt has not registered, or the ResourceManager has restarted. Register, and finish again.
+    #[error("{0} is not registered: register, then finish again")]
+    NotRegistered(AttemptId),
+}

@@ -1,0 +1,43 @@
+//! YARN's calls as traits, with their messages and errors, and the traits by which a host drives a machine.
+//!
+//! | Trait | Served by | Called by |
+//! |---|---|---|
+//! | [`ClientProtocol`] | the ResourceManager (RM) | whoever submits applications |
+//! | [`MasterProtocol`] | the RM | ApplicationMasters (AMs) |
+//! | [`ResourceTracker`] | the RM | NodeManagers (NMs) |
+//! | [`ContainerManager`] | an NM | AMs, and the RM's launcher |
+//!
+//! All four are object-safe, take the caller's identity and take no time: a machine *at a given time* implements
+//! them. Each call also exists as a value ([`RmCall`], [`NmCall`]), which a host can delay, drop or repeat, and
+//! anything that can carry those values (a [`Transport`]) implements the traits too.
+
+mod call;
+mod client;
+mod container_manager;
+mod error;
+mod machine;
+mod master;
+mod shared;
+mod tracker;
+
+pub use call::{CallId, NmCall, NmReply, Request, RmCall, RmReply, Transport};
+pub use client::{ApplicationError, ClientProtocol, NewApplication, NewApplicationError, SubmitError};
+pub use container_manager::{
+    Batch, ContainerError, ContainerManager, NodeAccessError, StartContainerRequest, StartError,
+};
+pub use error::{AskError, CallError, CallResult, Undelivered};
+pub use machine::{Machine, Service};
+pub use master::{
+    AllocateError, AllocateRequest, AllocateResponse, FinishError, FinishRequest, MasterProtocol, RegisterError,
+    RegisterRequest, RegisterResponse,
+};
+pub use shared::Shared;
+pub use tracker::{
+    NodeAction, NodeHealth, NodeHeartbeat, NodeHeartbeatResponse, NodeKeys, NodeRefusal, NodeRegistration,
+    NodeRegistrationResponse, RecoveredContainer, ResourceTracker,
+};
+
+/// The response id that follows `id`. Ids wrap from `i32::MAX` to 0.
+pub(crate) const fn next_response_id(id: i32) -> i32 {
+    id.wrapping_add(1) & i32::MAX
+}

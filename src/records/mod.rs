@@ -1,0 +1,39 @@
+//! Plain data that YARN's calls carry: ids, sizes, asks, containers, submissions and reports.
+//!
+//! ```
+//! use worsted::records::{Launch, Resource, ResourceRequest, Submission};
+//!
+//! let job = Submission::new("etl").queue("prod").master(Resource::new(1024, 1)).launch(Launch::command("./am"));
+//! let ask = ResourceRequest::new(Resource::new(4096, 2).with("gpu", 1), 10).priority(5);
+//! assert_eq!(ask.resource.to_string(), "memory-mb=4096,vcores=2,gpu=1");
+//! ```
+
+mod ask;
+mod container;
+mod ids;
+mod launch;
+mod lifecycle;
+mod report;
+mod resource;
+mod states;
+mod submission;
+mod text;
+mod time;
+mod tokens;
+mod units;
+
+pub use ask::{Place, ResourceRequest};
+pub use container::{Container, ContainerState, ContainerStatus, ExecutionType, ExitStatus};
+pub use ids::{ApplicationId, AttemptId, ContainerId, NodeId, ParseIdError, ReservationId};
+pub use launch::{
+    AccessLists, ContainerLaunchContext, Launch, LocalResource, LocalResourceKind, RetryOn, RetryPolicy, Visibility,
+};
+pub use lifecycle::{Lifecycle, Move, Transition, Trigger};
+pub use report::{ApplicationReport, ApplicationState, AttemptReport, FinalStatus, NodeReport, QueueInfo};
+pub use resource::{CustomAmount, ParseResourceError, Resource, ResourceError, ResourceType, ResourceTypes};
+pub use states::{AllocationState, ApplicationPhase, AttemptState, LaunchState, NodeState};
+pub use submission::{ApplicationSubmissionContext, MasterRequest, Submission};
+pub use text::Text;
+pub use time::{Timestamp, millis, minutes, secs};
+pub use tokens::{AmRmToken, ContainerToken, NmToken, Opaque};
+pub use units::Unit;

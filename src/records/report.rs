@@ -1,0 +1,147 @@
+use serde::{Deserialize, Serialize};
+
+use super::{
+    AmRmToken, ApplicationId, AttemptId, AttemptState, ContainerId, NodeId, NodeState, Resource, Text, Timestamp,
+    lifecycle::named,
+};
+
+named! {
+    /// An application's state as clients see it.
+    ApplicationState {
+        /// Created.
+        New = "NEW",
+        /// Its record is being written.
+        NewSaving = "NEW_SAVING",
+        /// Stored, and offered to the scheduler.
+        Submitted = "SUBMITTED",
+        /// It has an attempt, whose ApplicationMaster has not registered.
+        Accepted = "ACCEPTED",
+        /// Its ApplicationMaster has registered.
+        Running = "RUNNING",
+        /// Its ApplicationMaster has unregistered. The [`FinalStatus`] says how the work went.
+        Finished = "FINISHED",
+        /// It was refused, or ran out of attempts.
+        Failed = "FAILED",
+        /// It was killed.
+        Killed = "KILLED",
+    }
+}
+
+impl ApplicationState {
+    /// Whether the application is over.
+    pub const fn is_final(self) -> bool {
+        matches!(self, Self::Finished | Self::Failed | Self::Killed)
+    }
+}
+
+named! {
+    /// How an application's work went: what its ApplicationMaster said, or else how it ended.
+    FinalStatus {
+        /// Not known yet.
+        Undefined = "UNDEFINED",
+        /// It succeeded.
+        Succeeded = "SUCCEEDED",
+        /// It failed.
+        Failed = "FAILED",
+        /// It was killed.
+        Killed = "KILLED",
+        /// It ended, with parts that both succeeded and failed.
+        Ended = "ENDED",
+    }
+}
+
+/// What a ResourceManager tells of an application.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ApplicationReport {
+    /// Its id.
+    pub id: ApplicationId,
+    /// Its name.
+    pub name: Text,
+    /// Who submitted it.
+    pub user: Text,
+    /// Its queue.
+    pub queue: Text,
+    /// Its priority.
+    pub priority: i32,
+    /// Its kind.
+    pub application_type: Text,
+    /// Its tags.
+    pub tags: Vec<Text>,
+    /// Where it stands.
+    pub state: ApplicationState,
+    /// How its work went.
+    pub final_status: FinalStatus,
+    /// Why it ended as it did.
+    pub diagnostics: Text,
+    /// From 0 to 1, as its ApplicationMaster last said.
+    pub progress: f32,
+    /// When it was submitted.
+    pub submitted: Timestamp,
+    /// When its first ApplicationMaster was launched.
+    pub launched: Option<Timestamp>,
+    /// When it ended.
+    pub finished: Option<Timestamp>,
+    /// Its latest attempt.
+    pub attempt: Option<AttemptReport>,
+    /// How many containers it holds.
+    pub containers: usize,
+    /// What they add up to.
+    pub used: Resource,
+    /// Mebibytes times seconds, over all its containers that have ended.
+    pub memory_seconds: u64,
+    /// Cores times seconds, likewise.
+    pub vcore_seconds: u64,
+    /// An unmanaged ApplicationMaster's token, shown to its owner while the attempt waits for it to register.
+    pub master_token: Option<AmRmToken>,
+}
+
+/// What a ResourceManager tells of an attempt.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AttemptReport {
+    /// Its id.
+    pub id: AttemptId,
+    /// Where it stands. While its outcome is being written, this is the state before.
+    pub state: AttemptState,
+    /// Its ApplicationMaster's container, once there is one.
+    pub master_container: Option<ContainerId>,
+    /// The host that its ApplicationMaster registered.
+    pub host: Text,
+    /// The port that it registered.
+    pub port: Option<u16>,
+    /// The tracking URL that it last gave.
+    pub tracking_url: Text,
+    /// Why it ended as it did.
+    pub diagnostics: Text,
+}
+
+/// What a ResourceManager tells of a node.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NodeReport {
+    /// Its id.
+    pub id: NodeId,
+    /// Its rack.
+    pub rack: Text,
+    /// Where it stands.
+    pub state: NodeState,
+    /// All that it has.
+    pub capacity: Resource,
+    /// What its containers take up.
+    pub used: Resource,
+    /// How many those are.
+    pub containers: usize,
+    /// What it last said of its health.
+    pub health_report: Text,
+}
+
+/// What a ResourceManager tells of a queue.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct QueueInfo {
+    /// Its full name.
+    pub name: Text,
+    /// What its applications hold.
+    pub used: Resource,
+    /// What they still ask for.
+    pub pending: Resource,
+    /// The full names of the queues directly below it.
+    pub children: Vec<Text>,
+}
