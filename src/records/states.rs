@@ -255,17 +255,23 @@ named! {
 
 moves! { LaunchState:
     New + InitContainer => Localizing | Scheduled;
+    New + KillContainer => Done;
     Localizing + ResourceLocalized => Scheduled;
     Localizing + ResourceFailed => LocalizationFailed;
     Localizing + KillContainer => Killing;
     LocalizationFailed + ContainerResourcesCleanedUp => Done;
     Scheduled + ContainerLaunched => Running;
+    Scheduled + ContainerExitedWithFailure => ExitedWithFailure;
     Running + ContainerExitedWithSuccess => ExitedWithSuccess;
     Running + ContainerExitedWithFailure => Relaunching | ExitedWithFailure;
+    Running + ContainerKilledOnRequest => ExitedWithFailure;
     Running + KillContainer => Killing;
     Relaunching + ContainerLaunched => Running;
     Relaunching + KillContainer => Killing;
     Killing + ContainerKilledOnRequest => CleanedUpAfterKill;
+    Killing + ContainerExitedWithSuccess => ExitedWithSuccess;
+    Killing + ContainerExitedWithFailure => ExitedWithFailure;
+    Killing + ContainerResourcesCleanedUp => Done;
     CleanedUpAfterKill + ContainerResourcesCleanedUp => Done;
     ExitedWithSuccess + ContainerResourcesCleanedUp => Done;
     ExitedWithFailure + ContainerResourcesCleanedUp => Done;

@@ -1,0 +1,327 @@
+//! A container's life on its node, from an accepted start until the RM no longer needs to hear of it.
+
+use std::{collections::BTreeMap, mem, time::Duration};
+
+use super::{
+    Localize, NmOutput, NodeManager, Signal, Spawn,
+    command::{self, Unlaunchable},
+    retry::Retries,
+};
+use crate::{
+    protocol::RecoveredContainer,
+    records::{
+        ApplicationId, AttemptId, Container, ContainerId, ContainerStatus, ContainerToken, ExitStatus, Launch,
+        LaunchState, Lifecycle, Move, Text, Timestamp, Transition, Trigger, minutes,
+    },
+    token::{ContainerClaims, MasterKey},
+};
+
+/// `yarn.nodemanager.container-diagnostics-maximum-size`, in characters.
+const MAX_DIAGNOSTICS: usize = 10_000;
+/// How long a stop call still succeeds for a forgotten container: `yarn.nodemanager.duration-to-track-stopped-containers`.
+const RECENTLY: Duration = minutes(10);
+/// The status of a container for which no process could be made.
+const NOT_LAUNCHED: ExitStatus = ExitStatus(-1);
+
+/// An application that has started containers here.
+#[derive(Debug, Default)]
+pub(super) struct Application {
+    /// The NM key with which each attempt last started a container.
+    pub(super) start_keys: BTreeMap<AttemptId, MasterKey>,
+    /// Its containers that are not done.
+    pub(super) live: usize,
+    /// Whether it is to be cleaned up once there are none.
+    ended: bool,
+}
+
+/// A container on this node.
+#[derive(Debug)]
+pub(super) struct Tenant {
+    grant: Container,
+    token_expires: Timestamp,
+    state: LaunchState,
+    /// What the host has yet to answer.
+    awaited: Option<Awaited>,
+    /// The next run, while there can be one.
+    next_run: Option<Result<Box<Spawn>, Unlaunchable>>,
+    retries: Retries,
+    /// Its entry in the node's timers.
+    deadline: Option<Timestamp>,
+    exit_status: ExitStatus,
+    diagnostics: Text,
+    /// The RM has answered a heartbeat that told of its end.
+    reported: bool,
+    /// The RM needs to hear of its end only once.
+    dismissed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Awaited {
+    Files,
+    Exit { run: u32 },
+}
+
+/// Why a container is stopped.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Reason {
+    Master,
+    ResourceManager,
+    Resync,
+    ApplicationEnded,
+    Shutdown,
+}
+
+impl Reason {
+    fn outcome(self) -> (ExitStatus, Text) {
+        let (status, words) = match self {
+            Self::Master => (ExitStatus::KILLED_BY_APPMASTER, "Container killed by the ApplicationMaster."),
+            Self::ResourceManager => {
+                (ExitStatus::KILLED_BY_RESOURCEMANAGER, "Container killed by the ResourceManager.")
+            }
+            Self::Resync => {
+                (ExitStatus::KILLED_BY_RESOURCEMANAGER, "Container killed as its node had to register again.")
+            }
+            Self::ApplicationEnded => {
+                (ExitStatus::KILLED_AFTER_APP_COMPLETION, "Container killed as its application ended.")
+            }
+            Self::Shutdown => (ExitStatus::KILLED_AFTER_APP_COMPLETION, "Container killed as its node shut down."),
+        };
+        (status, Text::from_static(words))
+    }
+}
+
+impl Tenant {
+    pub(super) fn state(&self) -> LaunchState {
+        self.state
+    }
+
+    pub(super) fn status(&self) -> ContainerStatus {
+        match self.state {
+            LaunchState::Done => {
+                ContainerStatus::complete(self.grant.id, self.exit_status).diagnostics(&self.diagnostics)
+            }
+            _ => ContainerStatus::running(self.grant.id),
+        }
+    }
+
+    pub(super) fn recovered(&self) -> RecoveredContainer {
+        RecoveredContainer { container: self.grant.clone(), status: self.status() }
+    }
+
+    fn set_outcome(&mut self, (exit_status, diagnostics): (ExitStatus, Text)) {
+        self.exit_status = exit_status;
+        self.diagnostics = diagnostics.tail(MAX_DIAGNOSTICS);
+    }
+}
+
+impl NodeManager {
+    /// Takes on a container that has passed every check.
+    pub(super) fn start(&mut self, claims: ContainerClaims, launch: Launch) {
+        let id = claims.id;
+        let application = self.applications.entry(id.application()).or_default();
+        application.live += 1;
+        let ended = application.ended;
+        let tenant = Tenant {
+            next_run: Some(command::prepare(&self.config, &claims, &launch)),
+            token_expires: claims.expires,
+            grant: claims.into_container(ContainerToken::default()),
+            state: LaunchState::New,
+            awaited: None,
+            retries: Retries::new(launch.retry),
+            deadline: None,
+            exit_status: ExitStatus::INVALID,
+            diagnostics: Text::EMPTY,
+            reported: false,
+            dismissed: ended,
+        };
+        self.containers.insert(id, tenant);
+
+        if ended {
+            self.tenant(id).set_outcome(Reason::ApplicationEnded.outcome());
+            self.finish(id, Trigger::KillContainer);
+        } else if launch.local_resources.is_empty() {
+            self.step(id, Trigger::InitContainer, LaunchState::Scheduled);
+            self.launch(id);
+        } else {
+            self.step(id, Trigger::InitContainer, LaunchState::Localizing);
+            self.tenant(id).awaited = Some(Awaited::Files);
+            let (work_dir, resources) = (self.config.work_dir(id).into(), launch.local_resources);
+            self.outputs.push_back(NmOutput::Localize(Box::new(Localize { container: id, work_dir, resources })));
+        }
+    }
+
+    pub(super) fn on_localized(&mut self, id: ContainerId, result: Result<(), Text>) {
+        match (self.accept_answer(id, Awaited::Files), result) {
+            (None, _) => {}
+            (Some(LaunchState::Killing), _) => self.finish(id, Trigger::ContainerResourcesCleanedUp),
+            (Some(_), Ok(())) => {
+                self.step(id, Trigger::ResourceLocalized, LaunchState::Scheduled);
+                self.launch(id);
+            }
+            (Some(_), Err(why)) => {
+                self.tenant(id).set_outcome((ExitStatus::INVALID, why));
+                self.end(id, Trigger::ResourceFailed, LaunchState::LocalizationFailed);
+            }
+        }
+    }
+
+    fn launch(&mut self, id: ContainerId) {
+        let tenant = self.tenant(id);
+        match tenant.next_run.take().expect("a container that waits to be launched has a next run") {
+            Ok(spawn) => {
+                if tenant.retries.are_possible() {
+                    tenant.next_run = Some(Ok(Box::new(Spawn { run: spawn.run.wrapping_add(1), ..(*spawn).clone() })));
+                }
+                tenant.awaited = Some(Awaited::Exit { run: spawn.run });
+                self.step(id, Trigger::ContainerLaunched, LaunchState::Running);
+                self.outputs.push_back(NmOutput::Spawn(spawn));
+            }
+            Err(why) => {
+                tenant.set_outcome((NOT_LAUNCHED, format!("Container could not be launched: {why}.").into()));
+                self.end(id, Trigger::ContainerExitedWithFailure, LaunchState::ExitedWithFailure);
+            }
+        }
+    }
+
+    pub(super) fn on_exited(&mut self, id: ContainerId, run: u32, status: ExitStatus, diagnostics: Text) {
+        let Some(state) = self.accept_answer(id, Awaited::Exit { run }) else { return };
+        let signalled = matches!(status, ExitStatus::SIGKILL | ExitStatus::SIGTERM);
+        let (now, minimum) = (self.now, self.config.minimum_retry_interval);
+        let tenant = self.tenant(id);
+
+        // Only death by the signal takes the stop's status. A process that exits by itself meanwhile keeps its own.
+        if state == LaunchState::Killing && signalled {
+            return self.end(id, Trigger::ContainerKilledOnRequest, LaunchState::CleanedUpAfterKill);
+        }
+        if status.is_success() {
+            tenant.set_outcome((status, Text::EMPTY));
+            return self.end(id, Trigger::ContainerExitedWithSuccess, LaunchState::ExitedWithSuccess);
+        }
+        if state == LaunchState::Running
+            && !signalled
+            && let Some(wait) = tenant.retries.grant(status, now)
+        {
+            self.step(id, Trigger::ContainerExitedWithFailure, LaunchState::Relaunching);
+            return self.set_timer(id, Some(now + wait.max(minimum)));
+        }
+        let diagnostics = match diagnostics.is_empty() {
+            true => format!("Container exited with a non-zero exit code {status}.").into(),
+            false => diagnostics,
+        };
+        tenant.set_outcome((status, diagnostics));
+        let on = if signalled { Trigger::ContainerKilledOnRequest } else { Trigger::ContainerExitedWithFailure };
+        self.end(id, on, LaunchState::ExitedWithFailure);
+    }
+
+    /// Stops a container, unless it is unknown, over or already being stopped.
+    pub(super) fn stop(&mut self, id: ContainerId, reason: Reason) {
+        let Some(tenant) = self.containers.get_mut(&id).filter(|tenant| tenant.state.accepts(Trigger::KillContainer))
+        else {
+            return;
+        };
+        tenant.set_outcome(reason.outcome());
+        let awaited = tenant.awaited;
+        self.step(id, Trigger::KillContainer, LaunchState::Killing);
+        match awaited {
+            Some(Awaited::Exit { .. }) => {
+                self.outputs.push_back(NmOutput::Signal { container: id, signal: Signal::Terminate });
+                self.set_timer(id, Some(self.now + self.config.kill_delay));
+            }
+            // The host is still writing to the folder, which can be removed only after that.
+            Some(Awaited::Files) => {}
+            None => self.finish(id, Trigger::ContainerResourcesCleanedUp),
+        }
+    }
+
+    pub(super) fn fire_container_timers(&mut self) {
+        while let Some(&(_, id)) = self.timers.first().filter(|&&(at, _)| at <= self.now) {
+            self.set_timer(id, None);
+            match self.tenant(id).state {
+                LaunchState::Relaunching => self.launch(id),
+                _ => self.outputs.push_back(NmOutput::Signal { container: id, signal: Signal::Kill }),
+            }
+        }
+    }
+
+    /// Stops an application's containers, and has its folder removed after theirs.
+    pub(super) fn end_application(&mut self, application: ApplicationId, reason: Reason) {
+        let from_first = self.containers.range(application.attempt(0).container(0)..).map(|(&id, _)| id);
+        let own: Vec<_> = from_first.take_while(|id| id.application() == application).collect();
+        for id in own {
+            self.stop(id, reason);
+            self.dismiss(id);
+        }
+        if let Some(record) = self.applications.get_mut(&application) {
+            record.ended = true;
+            self.clean_up_if_over(application);
+        }
+    }
+
+    /// Notes that the RM has heard of a container's end.
+    pub(super) fn mark_reported(&mut self, id: ContainerId) {
+        self.forget_after(id, |tenant| tenant.reported = true);
+    }
+
+    /// Notes that the RM has no more use for a container. Its end is still reported once, since that frees its room.
+    pub(super) fn dismiss(&mut self, id: ContainerId) {
+        self.forget_after(id, |tenant| tenant.dismissed = true);
+    }
+
+    fn forget_after(&mut self, id: ContainerId, change: impl FnOnce(&mut Tenant)) {
+        let Some(tenant) = self.containers.get_mut(&id) else { return };
+        change(tenant);
+        if tenant.reported && tenant.dismissed {
+            // While its token is valid, only this memory keeps it from being used again.
+            self.forgotten.insert(id, tenant.token_expires.max(self.now + RECENTLY));
+            self.containers.remove(&id);
+        }
+    }
+
+    /// The container's state, if this is the answer that it was waiting for.
+    fn accept_answer(&mut self, id: ContainerId, answer: Awaited) -> Option<LaunchState> {
+        let tenant = self.containers.get_mut(&id)?;
+        tenant.awaited.take_if(|awaited| *awaited == answer).map(|_| tenant.state)
+    }
+
+    /// Passes through the state that says how the container ended.
+    fn end(&mut self, id: ContainerId, on: Trigger, how: LaunchState) {
+        self.step(id, on, how);
+        self.finish(id, Trigger::ContainerResourcesCleanedUp);
+    }
+
+    fn finish(&mut self, id: ContainerId, on: Trigger) {
+        self.set_timer(id, None);
+        self.tenant(id).next_run = None;
+        self.outputs.push_back(NmOutput::Cleanup { container: id, work_dir: self.config.work_dir(id).into() });
+        self.step(id, on, LaunchState::Done);
+        self.link.call_soon();
+        self.applications.get_mut(&id.application()).expect("an application outlasts its live containers").live -= 1;
+        self.clean_up_if_over(id.application());
+    }
+
+    fn clean_up_if_over(&mut self, application: ApplicationId) {
+        if self.applications.get(&application).is_some_and(|record| record.ended && record.live == 0) {
+            self.applications.remove(&application);
+            let work_dir = self.config.application_dir(application).into();
+            self.outputs.push_back(NmOutput::CleanupApplication { application, work_dir });
+        }
+    }
+
+    fn set_timer(&mut self, id: ContainerId, deadline: Option<Timestamp>) {
+        if let Some(old) = mem::replace(&mut self.tenant(id).deadline, deadline) {
+            self.timers.remove(&(old, id));
+        }
+        self.timers.extend(deadline.map(|at| (at, id)));
+    }
+
+    fn step(&mut self, id: ContainerId, on: Trigger, to: LaunchState) {
+        let step = Move::make(&mut self.tenant(id).state, on, to);
+        if self.config.trace {
+            self.outputs.push_back(NmOutput::Moved(Transition::Launch(id, step)));
+        }
+    }
+
+    fn tenant(&mut self, id: ContainerId) -> &mut Tenant {
+        self.containers.get_mut(&id).expect("a container is forgotten only after it is done")
+    }
+}
