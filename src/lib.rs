@@ -1,5 +1,6 @@
 //! Hadoop YARN's resource negotiation as embeddable state machines.
 
+pub mod am;
 pub mod nm;
 pub mod protocol;
 pub mod records;

@@ -1,0 +1,73 @@
+use std::time::Duration;
+
+use crate::{
+    protocol::RegisterRequest,
+    records::{millis, minutes, secs},
+};
+
+/// The shortest wait. Times are whole milliseconds, and a wait of none could repeat without end.
+pub(super) const TICK: Duration = millis(1);
+
+/// The settings of the bookkeeping [`Client`](super::Client). Intervals below 1 ms count as 1 ms.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ClientConfig {
+    pub(super) registration: RegisterRequest,
+    pub(super) heartbeat_interval: Duration,
+    pub(super) call_timeout: Duration,
+    pub(super) retry_interval: Duration,
+    pub(super) rm_patience: Duration,
+    pub(super) patience: Duration,
+}
+
+impl Default for ClientConfig {
+    fn default() -> Self {
+        Self {
+            registration: RegisterRequest::default(),
+            heartbeat_interval: secs(1),
+            call_timeout: secs(10),
+            retry_interval: secs(1),
+            rm_patience: minutes(15),
+            patience: minutes(3),
+        }
+    }
+}
+
+impl ClientConfig {
+    /// Where clients can reach the ApplicationMaster. An empty host, the default, stands for its container's.
+    #[must_use]
+    pub fn registration(self, registration: RegisterRequest) -> Self {
+        Self { registration, ..self }
+    }
+
+    /// The time between allocate calls when there is nothing to say. The default is 1 s.
+    #[must_use]
+    pub fn heartbeat_interval(self, interval: Duration) -> Self {
+        Self { heartbeat_interval: interval.max(TICK), ..self }
+    }
+
+    /// How long to wait for an answer before sending a call again. The default is 10 s.
+    #[must_use]
+    pub fn call_timeout(self, timeout: Duration) -> Self {
+        Self { call_timeout: timeout.max(TICK), ..self }
+    }
+
+    /// How long to wait before repeating a call that is known not to have got through. The default is 1 s.
+    #[must_use]
+    pub fn retry_interval(self, interval: Duration) -> Self {
+        Self { retry_interval: interval.max(TICK), ..self }
+    }
+
+    /// How long to repeat one call to the ResourceManager before shutting down
+    /// (`yarn.resourcemanager.connect.max-wait.ms`). The default is 15 minutes.
+    #[must_use]
+    pub fn rm_patience(self, rm_patience: Duration) -> Self {
+        Self { rm_patience, ..self }
+    }
+
+    /// How long to repeat a start, save, load, publication or look-up before it counts as failed
+    /// (`yarn.client.nodemanager-connect.max-wait-ms`). The default is 3 minutes.
+    #[must_use]
+    pub fn patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+}

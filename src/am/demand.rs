@@ -1,0 +1,183 @@
+//! The tasks that wait for containers, and the totals that the ResourceManager (RM) is believed to hold for them.
+//!
+//! Tasks with equal asks share a *key*, which has a request id of its own. The RM counts a key's total down as it
+//! grants, so a total is sent only when the number of waiting tasks differs from what the RM should have left.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+};
+
+use super::{Ask, packaging};
+use crate::{
+    collections::Map,
+    records::{Container, ResourceRequest, Text},
+};
+
+/// A task's place in its key's queue.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Ticket {
+    key: i64,
+    turn: i64,
+}
+
+struct Key<T> {
+    ask: Ask,
+    waiting: BTreeMap<i64, T>,
+    /// The total that the RM holds, counting grants that it has made but not yet delivered.
+    held: u32,
+    /// Whether host or rack entries may be left at the RM. They outlive a total that grants bring to 0.
+    leftovers: bool,
+}
+
+pub(super) struct Demand<T> {
+    keys: Map<i64, Key<T>>,
+    ids: Map<Ask, i64>,
+    /// The unused ids below the highest that has been used.
+    free: BTreeSet<i64>,
+    /// Keys whose totals may need sending.
+    changed: BTreeSet<i64>,
+    /// The totals in the call that is under way.
+    sent: Vec<(i64, u32)>,
+    turns: i64,
+    racks: Map<Text, Text>,
+    /// Hosts that are being looked up, with the keys that wait for each.
+    unresolved: Map<Text, BTreeSet<i64>>,
+    lookups: Vec<Text>,
+}
+
+impl<T> Demand<T> {
+    pub(super) fn new() -> Self {
+        Self {
+            keys: Map::default(),
+            ids: Map::default(),
+            free: BTreeSet::new(),
+            changed: BTreeSet::new(),
+            sent: Vec::new(),
+            turns: 0,
+            racks: Map::default(),
+            unresolved: Map::default(),
+            lookups: Vec::new(),
+        }
+    }
+
+    /// Queues `task` behind the others with the same ask.
+    pub(super) fn add(&mut self, task: T, ask: Ask) -> Ticket {
+        let key = self.ids.get(&ask).copied().unwrap_or_else(|| self.open(ask));
+        self.turns += 1;
+        let turn = self.turns;
+        self.touch(key).expect("every id in `ids` has a key").waiting.insert(turn, task);
+        Ticket { key, turn }
+    }
+
+    fn open(&mut self, ask: Ask) -> i64 {
+        let id = self.free.pop_first().unwrap_or(self.keys.len() as i64);
+        for host in packaging::hosts(&ask).filter(|&host| !self.racks.contains_key(host)) {
+            let waiters = self.unresolved.entry(host.clone()).or_insert_with(|| {
+                self.lookups.push(host.clone());
+                BTreeSet::new()
+            });
+            waiters.insert(id);
+        }
+        self.ids.insert(ask.clone(), id);
+        self.keys.insert(id, Key { ask, waiting: BTreeMap::new(), held: 0, leftovers: false });
+        id
+    }
+
+    fn touch(&mut self, id: i64) -> Option<&mut Key<T>> {
+        let key = self.keys.get_mut(&id)?;
+        self.changed.insert(id);
+        Some(key)
+    }
+
+    pub(super) fn remove(&mut self, ticket: Ticket) -> Option<T> {
+        self.touch(ticket.key)?.waiting.remove(&ticket.turn)
+    }
+
+    /// Moves a task to the front of its queue, and returns its ask and request id.
+    pub(super) fn promote(&mut self, ticket: &mut Ticket) -> Option<(&Ask, i64)> {
+        let key = self.keys.get_mut(&ticket.key)?;
+        let task = key.waiting.remove(&ticket.turn)?;
+        self.turns += 1;
+        ticket.turn = -self.turns;
+        key.waiting.insert(ticket.turn, task);
+        Some((&key.ask, ticket.key))
+    }
+
+    /// The key that `container` answers. Its size says nothing, since schedulers round sizes.
+    fn key_of(&mut self, container: &Container) -> Option<&mut Key<T>> {
+        self.touch(container.request_id).filter(|key| key.ask.priority == container.priority)
+    }
+
+    /// The task that has waited longest for a container like this one.
+    pub(super) fn take_for(&mut self, container: &Container) -> Option<T> {
+        self.key_of(container)?.waiting.pop_first().map(|(_, task)| task)
+    }
+
+    /// Takes every task that waits under the request id `id`.
+    pub(super) fn take_all(&mut self, id: i64) -> impl Iterator<Item = T> + use<T> {
+        self.touch(id).map(|key| mem::take(&mut key.waiting)).unwrap_or_default().into_values()
+    }
+
+    /// The hosts that newly need looking up.
+    pub(super) fn take_lookups(&mut self) -> Vec<Text> {
+        mem::take(&mut self.lookups)
+    }
+
+    pub(super) fn resolved(&mut self, host: Text, rack: Text) {
+        self.changed.extend(self.unresolved.swap_remove(&host).unwrap_or_default());
+        self.racks.insert(host, rack);
+    }
+
+    /// The requests for the next call. The call before must have been acknowledged or refused.
+    pub(super) fn take_requests(&mut self) -> Vec<ResourceRequest> {
+        let mut requests = Vec::new();
+        for id in mem::take(&mut self.changed) {
+            let Some(key) = self.keys.get(&id) else { continue };
+            let total = u32::try_from(key.waiting.len()).unwrap_or(u32::MAX);
+            let send = match total {
+                0 => key.held > 0 || key.leftovers,
+                _ => total != key.held && packaging::hosts(&key.ask).all(|host| self.racks.contains_key(host)),
+            };
+            if send {
+                packaging::package(&key.ask, id, total, &self.racks, &mut requests);
+                self.sent.push((id, total));
+            } else if total == 0 {
+                // The RM has nothing left under this id, not even a grant, so it can serve another ask.
+                self.ids.swap_remove(&key.ask);
+                self.keys.swap_remove(&id);
+                self.free.insert(id);
+            }
+        }
+        requests
+    }
+
+    /// The call under way was answered, with `grants`. The RM made those before it read the call's totals.
+    pub(super) fn acknowledged(&mut self, grants: &[Container]) {
+        for container in grants {
+            if let Some(key) = self.key_of(container) {
+                key.held = key.held.saturating_sub(1);
+            }
+        }
+        for (id, total) in mem::take(&mut self.sent) {
+            if let Some(key) = self.touch(id) {
+                key.held = total;
+                key.leftovers = total > 0 && !key.ask.places.is_empty();
+            }
+        }
+    }
+
+    /// The call under way had no effect.
+    pub(super) fn refused(&mut self) {
+        self.changed.extend(self.sent.drain(..).map(|(id, _)| id));
+    }
+
+    /// The RM has restarted, and holds nothing.
+    pub(super) fn forgotten(&mut self) {
+        self.sent.clear();
+        for (&id, key) in &mut self.keys {
+            (key.held, key.leftovers) = (0, false);
+            self.changed.insert(id);
+        }
+    }
+}

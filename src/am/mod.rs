@@ -1,0 +1,32 @@
+//! ApplicationMasters (AMs): the program, one for each application, that asks for containers and runs tasks in them.
+//!
+//! | Way to write one | Use | For |
+//! |---|---|---|
+//! | As callbacks | [`ApplicationMaster`] and its [`Context`] | nearly every AM: the [`Client`] keeps the books |
+//! | As a raw machine | [`RawMaster`] | full control of the protocol, mistakes included |
+//! | By hand | [`MasterProtocol`] and [`ContainerManager`] | logic that has its own loop |
+//!
+//! [`MasterProtocol`]: crate::protocol::MasterProtocol
+//! [`ContainerManager`]: crate::protocol::ContainerManager
+
+mod agenda;
+mod ask;
+mod client;
+mod config;
+mod context;
+mod demand;
+mod ended;
+mod master;
+mod packaging;
+mod raw;
+mod tasks;
+mod wishes;
+
+pub use ask::Ask;
+pub use client::{Client, TimerId};
+pub use config::ClientConfig;
+pub use context::Context;
+pub use ended::{Ended, Shutdown, StartFailure, Why};
+pub use master::ApplicationMaster;
+pub use raw::{AmInput, Effect, Hosted, Location, Raw, RawMaster, Startup};
+pub use tasks::TaskState;

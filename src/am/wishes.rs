@@ -1,0 +1,67 @@
+//! Releases and the blacklist: sent once, and again if the ResourceManager refuses or forgets them.
+
+use std::{collections::BTreeSet, mem};
+
+use crate::{
+    protocol::AllocateRequest,
+    records::{ContainerId, Text},
+};
+
+#[derive(Default)]
+pub(super) struct Wishes {
+    /// Released containers whose ends have not been reported.
+    releasing: BTreeSet<ContainerId>,
+    unsent_releases: BTreeSet<ContainerId>,
+    blacklist: BTreeSet<Text>,
+    /// Places whose standing in `blacklist` has not been sent.
+    unsent_places: BTreeSet<Text>,
+}
+
+impl Wishes {
+    pub(super) fn release(&mut self, container: ContainerId) {
+        if self.releasing.insert(container) {
+            self.unsent_releases.insert(container);
+        }
+    }
+
+    pub(super) fn is_releasing(&self, container: ContainerId) -> bool {
+        self.releasing.contains(&container)
+    }
+
+    /// Stops releasing a container. Returns whether it was being released.
+    pub(super) fn settle(&mut self, container: ContainerId) -> bool {
+        self.unsent_releases.remove(&container);
+        self.releasing.remove(&container)
+    }
+
+    pub(super) fn blacklist(&mut self, place: Text) {
+        if self.blacklist.insert(place.clone()) {
+            self.unsent_places.insert(place);
+        }
+    }
+
+    /// This is sent even for a place that is not listed here, since an earlier attempt's list can be inherited.
+    pub(super) fn unblacklist(&mut self, place: Text) {
+        self.blacklist.remove(&place);
+        self.unsent_places.insert(place);
+    }
+
+    /// Moves whatever is unsent into `request`.
+    pub(super) fn fill(&mut self, request: &mut AllocateRequest) {
+        request.release.extend(mem::take(&mut self.unsent_releases));
+        (request.blacklist, request.unblacklist) =
+            mem::take(&mut self.unsent_places).into_iter().partition(|place| self.blacklist.contains(place));
+    }
+
+    /// `request` had no effect.
+    pub(super) fn refused(&mut self, request: AllocateRequest) {
+        self.unsent_releases.extend(request.release.into_iter().filter(|id| self.releasing.contains(id)));
+        self.unsent_places.extend(request.blacklist.into_iter().chain(request.unblacklist));
+    }
+
+    /// The ResourceManager has restarted.
+    pub(super) fn forgotten(&mut self) {
+        self.unsent_releases.clone_from(&self.releasing);
+        self.unsent_places.extend(self.blacklist.iter().cloned());
+    }
+}
