@@ -4,6 +4,8 @@ pub mod am;
 pub mod nm;
 pub mod protocol;
 pub mod records;
+pub mod rm;
+pub mod scheduler;
 pub mod token;
 
 mod collections;

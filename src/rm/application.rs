@@ -1,0 +1,337 @@
+//! The application machine.
+
+use std::collections::VecDeque;
+
+use super::{
+    AppRef, NodeRef, Record, ResourceManager, TimerKind,
+    attempt::{Attempt, AttemptEvent},
+    events::{Completion, Event, SchedulerEvent},
+    node_log::Cursor,
+};
+use crate::{
+    collections::{Map, Set},
+    records::{
+        ApplicationId, ApplicationPhase as Phase, ApplicationState, ContainerLaunchContext, Lifecycle, Move,
+        Submission, Text, Timestamp, Transition, Trigger,
+    },
+    scheduler::{Admission, AppKey, AskUpdate},
+};
+
+#[derive(Debug)]
+pub(super) struct Application {
+    pub(super) id: ApplicationId,
+    pub(super) user: Text,
+    pub(super) submission: Submission,
+    pub(super) submitted: Timestamp,
+    pub(super) launched: Option<Timestamp>,
+    pub(super) phase: Phase,
+    /// What clients see, which stays as it was while the application is being killed or saved.
+    pub(super) shown: ApplicationState,
+    pub(super) outcome: Option<Outcome>,
+    /// Its key while the scheduler has it.
+    pub(super) key: Option<AppKey>,
+
+    /// The asks for its ApplicationMaster's (AM's) container; none if that is unmanaged.
+    pub(super) master_asks: Vec<AskUpdate>,
+    pub(super) master_blacklist: Set<Text>,
+    pub(super) attempt: Option<Attempt>,
+    /// The numbers and finish times of the earlier attempts that are still stored.
+    pub(super) earlier_attempts: VecDeque<(u32, Timestamp)>,
+    /// When each failure that counts towards the limit happened.
+    pub(super) failures: Vec<Timestamp>,
+
+    /// The nodes that it has run on, each with the stamp of the last NM token issued for it.
+    pub(super) nodes: Map<NodeRef, u64>,
+    pub(super) node_updates: Cursor,
+    /// Completions that its AM has not been told.
+    pub(super) untold: Vec<Completion>,
+    /// Those of the last reply, which the next call acknowledges.
+    pub(super) told: Vec<Completion>,
+    /// Mebibytes and cores, times milliseconds.
+    pub(super) consumed: [u64; 2],
+}
+
+/// How an application ends.
+#[derive(Debug)]
+pub(super) struct Outcome {
+    /// The phase that follows the write.
+    pub(super) phase: Phase,
+    pub(super) diagnostics: Text,
+    pub(super) at: Timestamp,
+}
+
+#[derive(Debug)]
+pub(super) enum AppEvent {
+    Start,
+    NewSaved,
+    SaveFailed,
+    Accepted,
+    Rejected(Text),
+    Kill(Text),
+    AttemptRegistered,
+    AttemptUnregistered,
+    AttemptFinished,
+    AttemptFailed { keeps_containers: bool },
+    AttemptKilled,
+    OutcomeSaved,
+}
+
+impl AppEvent {
+    const fn trigger(&self) -> Trigger {
+        match self {
+            Self::Start => Trigger::Start,
+            Self::NewSaved => Trigger::AppNewSaved,
+            Self::SaveFailed => Trigger::AppSaveFailed,
+            Self::Accepted => Trigger::AppAccepted,
+            Self::Rejected(_) => Trigger::AppRejected,
+            Self::Kill(_) => Trigger::Kill,
+            Self::AttemptRegistered => Trigger::AttemptRegistered,
+            Self::AttemptUnregistered => Trigger::AttemptUnregistered,
+            Self::AttemptFinished => Trigger::AttemptFinished,
+            Self::AttemptFailed { .. } => Trigger::AttemptFailed,
+            Self::AttemptKilled => Trigger::AttemptKilled,
+            Self::OutcomeSaved => Trigger::AppUpdateSaved,
+        }
+    }
+}
+
+impl Application {
+    pub(super) fn attempt(&self) -> &Attempt {
+        self.attempt.as_ref().expect("attempts' events and timers are only for applications that have one")
+    }
+
+    pub(super) fn attempt_mut(&mut self) -> &mut Attempt {
+        self.attempt.as_mut().expect("attempts' events and timers are only for applications that have one")
+    }
+
+    pub(super) fn is_over(&self) -> bool {
+        matches!(self.phase, Phase::Finished | Phase::Failed | Phase::Killed)
+    }
+
+    /// Whether its outcome is stored, though its AM may still be running.
+    pub(super) fn is_decided(&self) -> bool {
+        self.shown.is_final()
+    }
+
+    pub(super) fn lifetime_deadline(&self) -> Option<(Timestamp, TimerKind)> {
+        self.submission.lifetime.map(|lifetime| (self.submitted + lifetime, TimerKind::Lifetime(self.id)))
+    }
+}
+
+impl ResourceManager {
+    pub(super) fn create_application(
+        &mut self,
+        id: ApplicationId,
+        user: Text,
+        submission: Submission,
+        submitted: Timestamp,
+    ) -> AppRef {
+        let application = Application {
+            id,
+            user,
+            submission,
+            submitted,
+            launched: None,
+            phase: Phase::New,
+            shown: ApplicationState::New,
+            outcome: None,
+            key: None,
+            master_asks: Vec::new(),
+            master_blacklist: Set::default(),
+            attempt: None,
+            earlier_attempts: VecDeque::new(),
+            failures: Vec::new(),
+            nodes: Map::default(),
+            node_updates: self.node_log.cursor(),
+            untold: Vec::new(),
+            told: Vec::new(),
+            consumed: [0; 2],
+        };
+        self.deadlines.extend(application.lifetime_deadline().map(|deadline| (deadline, submitted)));
+        let app = self.apps.insert(application);
+        self.apps_by_id.insert(id, app);
+        app
+    }
+
+    pub(super) fn application_event(&mut self, app: AppRef, event: AppEvent) {
+        let (on, application) = (event.trigger(), &mut self.apps[app]);
+        let phase = application.phase;
+        if let (Phase::FinalSaving, AppEvent::AttemptFinished, Some(outcome)) =
+            (phase, &event, &mut application.outcome)
+            && outcome.phase == Phase::Finishing
+        {
+            outcome.phase = Phase::Finished;
+        }
+        if !phase.accepts(on) {
+            return;
+        }
+        let said = application.attempt.as_ref().map(Attempt::diagnostics).unwrap_or_default();
+        let to = match event {
+            AppEvent::Start => {
+                self.save_application(app, Some(AppEvent::NewSaved));
+                Phase::NewSaving
+            }
+            AppEvent::NewSaved => {
+                self.tell_scheduler(app, SchedulerEvent::AddApplication);
+                Phase::Submitted
+            }
+            AppEvent::SaveFailed => {
+                let diagnostics = "The submission is too large for the state store".into();
+                application.outcome = Some(Outcome { phase: Phase::Failed, diagnostics, at: self.now });
+                Phase::Failed
+            }
+            AppEvent::Accepted => self.next_attempt(app, false),
+            AppEvent::Rejected(reason) => self.decide(app, Phase::Failed, reason),
+            AppEvent::Kill(reason) if phase == Phase::NewSaving => self.decide(app, Phase::Killed, reason),
+            AppEvent::Kill(reason) => {
+                self.tell_attempt(app, AttemptEvent::Kill(reason));
+                Phase::Killing
+            }
+            AppEvent::AttemptRegistered => Phase::Running,
+            AppEvent::AttemptUnregistered => self.decide(app, Phase::Finishing, said),
+            AppEvent::AttemptFinished if phase == Phase::Finishing => Phase::Finished,
+            AppEvent::AttemptFinished => self.decide(app, Phase::Finished, said),
+            AppEvent::AttemptKilled => self.decide(app, Phase::Killed, said),
+            AppEvent::AttemptFailed { keeps_containers } => self.attempt_failed(app, keeps_containers, &said),
+            AppEvent::OutcomeSaved => application.outcome.as_ref().expect("an outcome was being saved").phase,
+        };
+        self.move_application(app, on, to);
+    }
+
+    pub(super) fn move_application(&mut self, app: AppRef, on: Trigger, to: Phase) {
+        let application = &mut self.apps[app];
+        let (id, step) = (application.id, Move::make(&mut application.phase, on, to));
+        application.shown = match to {
+            Phase::New | Phase::Killing | Phase::FinalSaving => {
+                self.node_log.freeze(&mut application.node_updates);
+                application.shown
+            }
+            Phase::NewSaving => ApplicationState::NewSaving,
+            Phase::Submitted => ApplicationState::Submitted,
+            Phase::Accepted => ApplicationState::Accepted,
+            Phase::Running => ApplicationState::Running,
+            Phase::Finishing | Phase::Finished => ApplicationState::Finished,
+            Phase::Failed => ApplicationState::Failed,
+            Phase::Killed => ApplicationState::Killed,
+        };
+        self.trace(|_| Transition::Application(id, step));
+        if self.apps[app].is_over() {
+            self.clean_up_application(app);
+        }
+    }
+
+    /// Offers the application to the scheduler.
+    pub(super) fn admit(&mut self, app: AppRef, is_recovered: bool) -> Result<(), Text> {
+        let Application { id, user, submission, master_asks, .. } = &self.apps[app];
+        let master = master_asks.first().map(|ask| ask.entry.size.clone());
+        let admission = Admission::new(*id, user, &submission.queue);
+        let admission = Admission { priority: submission.priority, master, is_recovered, ..admission };
+        let admitted = self.scheduler.add_application(self.now, &admission);
+        self.act_on_decisions();
+        let key = admitted.map_err(|rejection| rejection.0)?;
+        self.apps[app].key = Some(key);
+        self.apps_by_key.insert(key, app);
+        Ok(())
+    }
+
+    fn next_attempt(&mut self, app: AppRef, inherits: bool) -> Phase {
+        let application = &mut self.apps[app];
+        let previous = application.attempt.take().map(|attempt| (attempt.id.number(), attempt.finished(self.now)));
+        application.earlier_attempts.extend(previous);
+        let number = previous.map_or(1, |(number, _)| number.saturating_add(1));
+        application.attempt = Some(Attempt::new(application.id.attempt(number), self.now));
+        // The old AM may never have got its last reply.
+        application.untold.append(&mut application.told);
+        self.tell_attempt(app, AttemptEvent::Start { inherits });
+        Phase::Accepted
+    }
+
+    /// Whether another attempt follows the one that has just failed.
+    pub(super) fn has_attempts_left(&mut self, app: AppRef) -> bool {
+        let Application { submission, failures, .. } = &mut self.apps[app];
+        if let Some(interval) = submission.failure_validity_interval.filter(|interval| !interval.is_zero()) {
+            failures.retain(|failed| *failed >= self.now - interval);
+        }
+        let limit = self.config.attempt_limit(submission.max_attempts);
+        !submission.is_unmanaged() && limit > 1 && failures.len() < limit as usize
+    }
+
+    fn attempt_failed(&mut self, app: AppRef, keeps_containers: bool, cause: &str) -> Phase {
+        self.forget_old_attempts(app);
+        let (retries, application) = (self.has_attempts_left(app), &self.apps[app]);
+        let Application { id, submission, .. } = application;
+        match (retries, application.phase) {
+            (true, Phase::Killing) => self.decide(app, Phase::Killed, format!("Application {id} was killed").into()),
+            (true, _) => self.next_attempt(app, keeps_containers),
+            (false, _) => {
+                let limit =
+                    if submission.is_unmanaged() { 1 } else { self.config.attempt_limit(submission.max_attempts) };
+                let diagnostics = format!("Application {id} has reached its limit of {limit} failed attempts: {cause}");
+                self.decide(app, Phase::Failed, diagnostics.into())
+            }
+        }
+    }
+
+    /// Removes stored attempts that no longer count, oldest first, while there are more than the limit.
+    fn forget_old_attempts(&mut self, app: AppRef) {
+        let Application { id, ref submission, .. } = self.apps[app];
+        let Some(interval) = submission.failure_validity_interval.filter(|interval| !interval.is_zero()) else {
+            return;
+        };
+        let limit = self.config.attempt_limit(submission.max_attempts) as usize;
+        while let earlier = &mut self.apps[app].earlier_attempts
+            && let Some(&(number, finished)) = earlier.front()
+            && earlier.len() >= limit
+            && finished < self.now - interval
+        {
+            earlier.pop_front();
+            self.persist(|_| Record::Delete { key: id.attempt(number).to_string() }, None);
+        }
+    }
+
+    /// Chooses the outcome and starts to write it.
+    fn decide(&mut self, app: AppRef, phase: Phase, diagnostics: Text) -> Phase {
+        let application = &mut self.apps[app];
+        application.outcome = Some(Outcome { phase, diagnostics, at: self.now });
+        // It will not be launched again, so its credentials need not be kept.
+        let access = std::mem::take(&mut application.submission.launch.access);
+        application.submission.launch = ContainerLaunchContext { access, ..Default::default() };
+        self.save_application(app, Some(AppEvent::OutcomeSaved));
+        Phase::FinalSaving
+    }
+
+    pub(super) fn save_application(&mut self, app: AppRef, then: Option<AppEvent>) {
+        self.persist(|rm| rm.apps[app].record(), then.map(|event| Event::Application(app, event)));
+    }
+
+    fn clean_up_application(&mut self, app: AppRef) {
+        self.drop_completions(app);
+        let application = &mut self.apps[app];
+        application.node_updates = Cursor::Frozen(Vec::new());
+        if let Some(deadline) = application.lifetime_deadline() {
+            self.deadlines.remove(&deadline);
+        }
+        for node in std::mem::take(&mut application.nodes).into_keys() {
+            if let Some(node) = self.nodes.get_mut(node) {
+                node.clean_up(application.id);
+            }
+        }
+        self.tell_scheduler(app, SchedulerEvent::RemoveApplication);
+        self.completed.push_back(app);
+    }
+
+    pub(super) fn forget_oldest_applications(&mut self) {
+        let excess = self.completed.len() - self.config.max_completed_applications;
+        for app in self.completed.drain(..excess).collect::<Vec<_>>() {
+            let application = self.apps.remove(app).expect("a completed application is removed only here");
+            let id = application.id;
+            self.apps_by_id.swap_remove(&id);
+            // Its attempts go first: a crash in between then leaves no record without an application.
+            let earlier = application.earlier_attempts.iter().map(|(number, _)| id.attempt(*number));
+            for attempt in earlier.chain(application.attempt.as_ref().map(|attempt| attempt.id)) {
+                self.persist(|_| Record::Delete { key: attempt.to_string() }, None);
+            }
+            self.persist(|_| Record::Delete { key: id.to_string() }, None);
+        }
+    }
+}

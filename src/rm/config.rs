@@ -1,0 +1,194 @@
+use std::time::Duration;
+
+use crate::{
+    records::{Resource, ResourceError, ResourceTypes, minutes, secs},
+    scheduler::Amounts,
+    token::KeyKind,
+};
+
+/// What becomes of a ResourceManager's writes (`yarn.resourcemanager.recovery.enabled`).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Storage {
+    /// The host stores each and acknowledges it, at once or later. Until then, whatever depends on it waits.
+    #[default]
+    Acknowledged,
+    /// Writes are put out, but nothing waits for them. This suits a store in memory that is filled before any reply
+    /// or other output is acted on.
+    Immediate,
+    /// Nothing is written, so nothing can be recovered.
+    None,
+}
+
+/// A setting that a ResourceManager cannot run with.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConfigError {
+    /// A setting is outside its range.
+    #[error("{setting} must be {rule}")]
+    OutOfRange {
+        /// The name of its setter.
+        setting: &'static str,
+        /// Its range.
+        rule: &'static str,
+    },
+    /// An allocation limit cannot be counted.
+    #[error("{setting} is invalid: {cause}")]
+    Resource {
+        /// The name of its setter.
+        setting: &'static str,
+        /// What is wrong with it.
+        cause: ResourceError,
+    },
+}
+
+macro_rules! settings {
+    ($($(#[$doc:meta])* $name:ident: $type:ty = $default:expr;)*) => {
+        /// A [`ResourceManager`](super::ResourceManager)'s settings, with Hadoop's defaults.
+        ///
+        /// They are checked together when the ResourceManager is made. In the property names, `RM.` stands for
+        /// `yarn.resourcemanager.`.
+        #[derive(Clone, Debug, PartialEq)]
+        pub struct RmConfig {
+            $(pub(crate) $name: $type,)*
+        }
+
+        impl Default for RmConfig {
+            fn default() -> Self {
+                Self { $($name: $default,)* }
+            }
+        }
+
+        impl RmConfig {$(
+            $(#[$doc])*
+            #[must_use]
+            pub fn $name(self, $name: $type) -> Self {
+                Self { $name, ..self }
+            }
+        )*}
+    };
+}
+
+settings! {
+    /// The custom resources to count. Default: none (`yarn.resource-types`).
+    resource_types: ResourceTypes = ResourceTypes::default();
+    /// The smallest container. Default: 1024 MB and 1 core (`yarn.scheduler.minimum-allocation-mb` and `-vcores`).
+    minimum_allocation: Resource = Resource::new(1024, 1);
+    /// The largest container; a custom type that it leaves out is bounded only by the largest node. Default: 8192 MB
+    /// and 4 cores (`yarn.scheduler.maximum-allocation-mb` and `-vcores`).
+    maximum_allocation: Resource = Resource::new(8192, 4);
+    /// How long a node may be silent. Default: 10 minutes (`yarn.nm.liveness-monitor.expiry-interval-ms`).
+    node_expiry: Duration = minutes(10);
+    /// How long an ApplicationMaster may be silent. Default: 15 minutes
+    /// (`yarn.am.liveness-monitor.expiry-interval-ms`).
+    master_expiry: Duration = minutes(15);
+    /// How long a granted container may go unstarted, and so the life of its token. Default: 10 minutes
+    /// (`RM.rm.container-allocation.expiry-interval-ms`).
+    container_expiry: Duration = minutes(10);
+    /// The wait that nodes are told to keep between heartbeats. Default: 1 s (`RM.nodemanagers.heartbeat-interval-ms`).
+    node_heartbeat_interval: Duration = secs(1);
+    /// How long a node may drain. Default: 1 hour (`RM.nodemanager-graceful-decommission-timeout-secs`).
+    decommission_timeout: Duration = minutes(60);
+    /// The oldest version that a node may have. Default: any (`RM.nodemanager.minimum.version`).
+    minimum_node_version: [u32; 3] = [0; 3];
+    /// The attempt limit of a submission that sets none. Default: 2 (`RM.am.max-attempts`).
+    max_attempts: u32 = 2;
+    /// The highest limit that a submission may set. Default: `None`, for the same as
+    /// [`max_attempts`](Self::max_attempts) (`RM.am.global.max-attempts`).
+    global_max_attempts: Option<u32> = None;
+    /// Whether an application's later ApplicationMasters keep off nodes where one failed. Default: no
+    /// (`RM.am-scheduling.node-blacklisting-enabled`).
+    master_blacklisting: bool = false;
+    /// The share of the nodes at which that list is ignored. Default: 0.2
+    /// (`RM.am-scheduling.node-blacklisting-disable-threshold`).
+    master_blacklist_threshold: f32 = 0.2;
+    /// How often the key of AM-RM tokens changes. Default: daily (`RM.am-rm-tokens.master-key-rolling-interval-secs`).
+    master_key_interval: Duration = minutes(24 * 60);
+    /// How often the key of NM tokens changes. Default: daily (`RM.nm-tokens.master-key-rolling-interval-secs`).
+    node_key_interval: Duration = minutes(24 * 60);
+    /// How often the key of container tokens changes. Default: daily
+    /// (`RM.container-tokens.master-key-rolling-interval-secs`).
+    container_key_interval: Duration = minutes(24 * 60);
+    /// What becomes of writes. Default: [`Storage::Acknowledged`].
+    storage: Storage = Storage::Acknowledged;
+    /// Whether containers outlive a restart. Default: yes (`RM.work-preserving-recovery.enabled`).
+    work_preserving: bool = true;
+    /// How long nodes get to register after a start. Until then the maximum allocation is not capped by the largest
+    /// node, and nothing is granted if there were applications to recover. Default: 10 s
+    /// (`RM.work-preserving-recovery.scheduling-wait-ms`).
+    scheduling_wait: Duration = secs(10);
+    /// Whether a failed write stops the ResourceManager. Default: no (`RM.fail-fast`).
+    fail_fast: bool = false;
+    /// How many ended applications are remembered. Default: 1000 (`RM.max-completed-applications`).
+    max_completed_applications: usize = 1000;
+    /// How many characters of an attempt's diagnostics are kept, from the end. Default: 65536
+    /// (`yarn.app.attempt.diagnostics.limit.kc`).
+    diagnostics_limit: usize = 64 * 1024;
+    /// Whether every move of a state machine is put out. Default: no.
+    trace: bool = false;
+}
+
+/// The allocation limits in the books' form.
+#[derive(Debug)]
+pub(super) struct Limits {
+    pub(super) minimum: Amounts,
+    pub(super) maximum: Amounts,
+}
+
+impl RmConfig {
+    /// How often the key of `kind` rolls, and how long a new key waits before it replaces the old.
+    pub(super) fn key_periods(&self, kind: KeyKind) -> (Duration, Duration) {
+        let (interval, expiry) = match kind {
+            KeyKind::Master => (self.master_key_interval, self.master_expiry),
+            KeyKind::Node => (self.node_key_interval, self.node_expiry),
+            KeyKind::Container => (self.container_key_interval, self.node_expiry),
+        };
+        (interval, expiry.saturating_add(expiry / 2))
+    }
+
+    pub(super) fn attempt_limit(&self, asked: Option<u32>) -> u32 {
+        match asked {
+            None | Some(0) => self.max_attempts,
+            Some(asked) => asked.min(self.global_max_attempts.unwrap_or(self.max_attempts)),
+        }
+    }
+
+    pub(super) fn check(&self) -> Result<Limits, ConfigError> {
+        let require = |holds: bool, setting, rule| holds.then_some(()).ok_or(ConfigError::OutOfRange { setting, rule });
+        for (interval, setting) in [
+            (self.node_expiry, "node_expiry"),
+            (self.master_expiry, "master_expiry"),
+            (self.container_expiry, "container_expiry"),
+            (self.node_heartbeat_interval, "node_heartbeat_interval"),
+        ] {
+            require(interval.as_millis() > 0, setting, "at least 1 ms")?;
+        }
+        let in_time = self.node_heartbeat_interval <= self.node_expiry;
+        require(in_time, "node_heartbeat_interval", "at most node_expiry")?;
+        for (kind, setting, rule) in [
+            (KeyKind::Master, "master_key_interval", "more than three times master_expiry"),
+            (KeyKind::Node, "node_key_interval", "more than three times node_expiry"),
+            (KeyKind::Container, "container_key_interval", "more than three times node_expiry"),
+        ] {
+            let (interval, overlap) = self.key_periods(kind);
+            require(interval > overlap.saturating_mul(2), setting, rule)?;
+        }
+        require(self.max_attempts > 0, "max_attempts", "at least 1")?;
+        require(self.global_max_attempts != Some(0), "global_max_attempts", "at least 1")?;
+        require((0.0..=1.0).contains(&self.master_blacklist_threshold), "master_blacklist_threshold", "from 0 to 1")?;
+        require(self.diagnostics_limit > 0, "diagnostics_limit", "at least 1")?;
+
+        let amounts = |resource, setting| {
+            Amounts::from_resource(resource, &self.resource_types)
+                .map_err(|cause| ConfigError::Resource { setting, cause })
+        };
+        let minimum = amounts(&self.minimum_allocation, "minimum_allocation")?;
+        let given = amounts(&self.maximum_allocation, "maximum_allocation")?;
+        let maximum = Amounts::from_fn(self.resource_types.custom().len() + 2, |index| match given.get(index) {
+            0 if index >= 2 => Amounts::LIMIT,
+            amount => amount,
+        });
+        require(minimum.memory() > 0 && minimum.vcores() > 0, "minimum_allocation", "at least 1 MB and 1 core")?;
+        require(minimum.fits(&maximum), "maximum_allocation", "at least minimum_allocation")?;
+        Ok(Limits { minimum, maximum })
+    }
+}

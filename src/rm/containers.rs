@@ -1,0 +1,292 @@
+//! The container machine: from a grant, through its pull and start, to the news of its end.
+
+use super::{
+    AppRef, NodeRef, ResourceManager,
+    attempt::AttemptEvent,
+    events::{Completion, Event},
+};
+use crate::{
+    protocol::RecoveredContainer,
+    records::{
+        AllocationState as State, AttemptState, Container, ContainerId, ContainerState, ContainerStatus, ExitStatus,
+        Move, NmToken, Text, Transition, Trigger,
+    },
+    scheduler::{ContainerKey, Decision, Ended},
+    token::{ContainerClaims, NodeClaims},
+};
+
+impl ResourceManager {
+    #[inline]
+    fn move_container(&mut self, id: ContainerId, mut state: State, on: Trigger, to: State) -> State {
+        let step = Move::make(&mut state, on, to);
+        self.trace(|_| Transition::Allocation(id, step));
+        state
+    }
+
+    pub(super) fn find_live(&self, id: ContainerId) -> Option<ContainerKey> {
+        self.books().find_container(id).filter(|key| self.allocations.contains_key(*key))
+    }
+
+    /// Follows up what the policy has just done.
+    pub(super) fn act_on_decisions(&mut self) {
+        while let Some(decision) = self.scheduler.poll_decision() {
+            match decision {
+                Decision::Allocated { key, id, app } => {
+                    let state = self.move_container(id, State::New, Trigger::Start, State::Allocated);
+                    self.allocations.insert(key, state);
+                    let app = self.apps_by_key[app];
+                    if self.apps[app].attempt().state == AttemptState::Scheduled {
+                        self.tell_attempt(app, AttemptEvent::ContainerAllocated);
+                    }
+                }
+                Decision::Warned(id) => {
+                    let attempt = self.apps[self.apps_by_id[&id.application()]].attempt_mut();
+                    if let Some(conversation) = &mut attempt.conversation {
+                        conversation.warnings.insert(id);
+                    }
+                }
+                Decision::Preempted(ended) => {
+                    self.end_container(ended, Trigger::Kill, ExitStatus::PREEMPTED, ContainerStatus::PREEMPTED);
+                }
+            }
+        }
+    }
+
+    /// Hands over an application's new containers with their tokens, and the NM tokens that it lacks for them.
+    pub(super) fn pull_containers(&mut self, app: AppRef) -> (Vec<Container>, Vec<NmToken>) {
+        let keys = self.apps[app].key.map(|key| self.scheduler.pull(key)).unwrap_or_default();
+        let (mut containers, mut nm_tokens) = (Vec::with_capacity(keys.len()), Vec::new());
+        for key in keys {
+            let (claims, node) = self.claims(app, key);
+            self.allocations[key] =
+                self.move_container(claims.id, State::Allocated, Trigger::Acquired, State::Acquired);
+            self.unstarted_containers.start(key, self.now);
+            let token = claims.sign(&self.keys.container.current);
+            containers.push(claims.into_container(token));
+            nm_tokens.extend(self.nm_token(app, node));
+        }
+        (containers, nm_tokens)
+    }
+
+    /// Describes containers that an attempt takes over, by id, with the NM tokens that it lacks for them.
+    pub(super) fn inherit(
+        &mut self,
+        app: AppRef,
+        keys: Vec<ContainerKey>,
+        nm_tokens: &mut Vec<NmToken>,
+    ) -> Vec<Container> {
+        let live = keys.into_iter().filter(|key| self.allocations.contains_key(*key));
+        let mut inherited: Vec<_> = live.map(|key| self.claims(app, key)).collect();
+        inherited.sort_by_key(|(claims, _)| claims.id);
+        nm_tokens.extend(inherited.iter().filter_map(|(_, node)| self.nm_token(app, *node)));
+        inherited.into_iter().map(|(claims, _)| claims.into_container(Default::default())).collect()
+    }
+
+    #[inline]
+    fn claims(&self, app: AppRef, key: ContainerKey) -> (ContainerClaims, NodeRef) {
+        let (application, container) = (&self.apps[app], self.books().container(key).expect("the container is live"));
+        let node = self.nodes_by_key[container.node()];
+        let claims = ContainerClaims {
+            id: container.id(),
+            version: container.version(),
+            node: self.nodes[node].id.clone(),
+            user: application.user.clone(),
+            resource: container.size().to_resource(self.books().types()),
+            priority: container.priority(),
+            request_id: container.request_id(),
+            node_label: Text::EMPTY,
+            is_master: !application.submission.is_unmanaged() && application.attempt().master.is_none(),
+            execution_type: container.execution_type(),
+            tags: container.tags().clone(),
+            created: container.created(),
+            expires: self.now + self.config.container_expiry,
+            rm_started: self.started,
+        };
+        (claims, node)
+    }
+
+    /// A token for `node`, unless the attempt has had one since the node registered and the key was switched.
+    fn nm_token(&mut self, app: AppRef, node: NodeRef) -> Option<NmToken> {
+        let stamp = self.new_stamp();
+        let (application, record) = (&mut self.apps[app], &self.nodes[node]);
+        let issued = application.nodes.entry(node).or_default();
+        if *issued > self.node_key_stamp.max(record.registration_stamp) {
+            return None;
+        }
+        *issued = stamp;
+        let (attempt, user) = (application.attempt().id, application.user.clone());
+        Some(NodeClaims { attempt, node: record.id.clone(), user }.sign(&self.keys.node.current))
+    }
+
+    /// Has an application's next container on each node come with an NM token.
+    pub(super) fn void_nm_tokens(&mut self, app: AppRef) {
+        self.apps[app].nodes.values_mut().for_each(|issued| *issued = 0);
+    }
+
+    /// A node reports a container running for the first time.
+    pub(super) fn container_started(&mut self, node: NodeRef, id: ContainerId) {
+        let Some(key) = self.books().find_container(id) else { return self.nodes[node].stop(id) };
+        if self.books().container(key).map(|container| container.node()) == self.nodes[node].key {
+            self.scheduler.container_started(key);
+        }
+        match self.allocations.get(key) {
+            None => self.nodes[node].stop(id),
+            Some(State::Acquired) => {
+                self.unstarted_containers.cancel(key);
+                self.allocations[key] = self.move_container(id, State::Acquired, Trigger::Launched, State::Running);
+            }
+            Some(_) => {}
+        }
+    }
+
+    /// A node reports a container's end for the first time.
+    pub(super) fn container_exited(&mut self, node: NodeRef, status: ContainerStatus) {
+        let ended = self.books().find_container(status.id).and_then(|key| {
+            let is_here = Some(self.books().container(key)?.node()) == self.nodes[node].key;
+            if is_here { self.scheduler.vacate(key) } else { self.scheduler.end_container(key) }
+        });
+        match ended {
+            Some(ended) => self.conclude(&ended, Trigger::Finished, status),
+            None => self.nodes[node].forget(status.id),
+        }
+    }
+
+    pub(super) fn release_container(&mut self, app: AppRef, id: ContainerId) {
+        if let Some(ended) = self.find_live(id).and_then(|key| self.scheduler.end_container(key)) {
+            self.end_container(ended, Trigger::Released, ExitStatus::ABORTED, ContainerStatus::RELEASED);
+        } else if id.epoch() < self.epoch
+            && self.now.since(self.started) < self.config.node_expiry
+            && let Some(conversation) = &mut self.apps[app].attempt_mut().conversation
+        {
+            // Its node may yet come back with it.
+            conversation.early_releases.insert(id);
+        }
+    }
+
+    pub(super) fn abort_containers(&mut self, ended: Vec<Ended>, why: &'static str) {
+        ended.into_iter().for_each(|ended| self.end_container(ended, Trigger::Kill, ExitStatus::ABORTED, why));
+    }
+
+    /// Follows up a container that the ResourceManager has ended in the books.
+    pub(super) fn end_container(&mut self, ended: Ended, on: Trigger, exit: ExitStatus, why: &'static str) {
+        self.conclude(&ended, on, ContainerStatus::complete(ended.id, exit).diagnostics(Text::from_static(why)));
+    }
+
+    fn conclude(&mut self, ended: &Ended, on: Trigger, status: ContainerStatus) {
+        let state = self.allocations.remove(ended.key).expect("every live container has a state");
+        self.unstarted_containers.cancel(ended.key);
+        let app = self.apps_by_key[ended.app];
+        let lifetime = self.now.as_millis() - ended.created.as_millis();
+        for (sum, amount) in self.apps[app].consumed.iter_mut().zip([ended.size.memory(), ended.size.vcores()]) {
+            *sum = sum.saturating_add(lifetime.saturating_mul(amount.unsigned_abs()));
+        }
+        // One that was released before its node came back has been announced already.
+        if state != State::Released {
+            self.announce_end(app, self.nodes_by_key[ended.node], state, on, status);
+        }
+    }
+
+    fn announce_end(
+        &mut self,
+        app: AppRef,
+        node: NodeRef,
+        state: State,
+        on: Trigger,
+        status: ContainerStatus,
+    ) -> State {
+        let (on, to) = match (state, on) {
+            (State::Allocated, _) | (_, Trigger::Kill) => (Trigger::Kill, State::Killed),
+            (_, Trigger::Released) => (on, State::Released),
+            (_, Trigger::Expire) => (on, State::Expired),
+            _ => (on, State::Completed),
+        };
+        if state != State::Allocated && to != State::Completed {
+            self.nodes[node].stop(status.id);
+        }
+        let state = self.move_container(status.id, state, on, to);
+        self.events.push_back(Event::ContainerEnded(app, Completion { node, status }));
+        state
+    }
+
+    /// Brings a container's end to its attempt: as that attempt's own end, or as news for its ApplicationMaster (AM).
+    pub(super) fn container_ended(&mut self, app: AppRef, completion: Completion) {
+        let (application, id) = (&mut self.apps[app], completion.status.id);
+        let attempt = application.attempt.as_ref().filter(|attempt| attempt.id == id.attempt());
+        let attempt = attempt.filter(|attempt| !attempt.state.is_final());
+        // Until the AM is launched, Hadoop takes any container of the attempt for the AM's.
+        let is_early = attempt.is_some_and(|attempt| attempt.state <= AttemptState::Allocated);
+        let is_master = attempt.and_then(|attempt| attempt.master.as_ref()).is_some_and(|master| master.id == id);
+        if is_early || is_master {
+            let node = self.nodes.get(completion.node).filter(|node| node.key.is_some());
+            let is_nodes_fault = !matches!(completion.status.exit_status.0, 0 | -107..=-100);
+            if self.config.master_blacklisting && !is_early && is_nodes_fault {
+                application.master_blacklist.extend(node.map(|node| node.id.host.clone()));
+            }
+            self.forget_on_node(&completion);
+            self.attempt_event(app, AttemptEvent::MasterEnded(completion.status));
+        } else if attempt.is_some() || (application.submission.keep_containers && !application.is_over()) {
+            application.untold.push(completion);
+        } else {
+            self.forget_on_node(&completion);
+        }
+    }
+
+    /// Acknowledges the completions of an application's last reply, and returns those for the next.
+    pub(super) fn pull_completions(&mut self, app: AppRef) -> Vec<ContainerStatus> {
+        let mut told = std::mem::take(&mut self.apps[app].told);
+        told.drain(..).for_each(|completion| self.forget_on_node(&completion));
+        let application = &mut self.apps[app];
+        application.told = std::mem::replace(&mut application.untold, told);
+        application.told.iter().map(|completion| completion.status.clone()).collect()
+    }
+
+    /// Gives up the completions that no ApplicationMaster will now acknowledge.
+    pub(super) fn drop_completions(&mut self, app: AppRef) {
+        let application = &mut self.apps[app];
+        let (told, untold) = (std::mem::take(&mut application.told), std::mem::take(&mut application.untold));
+        told.iter().chain(&untold).for_each(|completion| self.forget_on_node(completion));
+    }
+
+    fn forget_on_node(&mut self, completion: &Completion) {
+        if let Some(node) = self.nodes.get_mut(completion.node) {
+            node.forget(completion.status.id);
+        }
+    }
+
+    /// Takes back a container that a node has kept through a restart, or has it stopped if nobody can use it.
+    pub(super) fn recover_container(&mut self, node: NodeRef, recovered: RecoveredContainer) {
+        let RecoveredContainer { container, status } = recovered;
+        let (id, is_running) = (container.id, status.state == ContainerState::Running);
+        let owner = self.apps_by_id.get(&id.application()).and_then(|&app| {
+            let key = self.apps[app].key?;
+            let is_present = self.books().application(key)?.attempt() == Some(id.attempt());
+            (is_present || self.apps[app].submission.keep_containers).then_some((app, key, is_present))
+        });
+        let (Some((app, key, is_present)), Some(node_key)) = (owner, self.nodes[node].key) else {
+            return if is_running {
+                self.nodes[node].stop(id)
+            };
+        };
+        if !is_running {
+            self.announce_end(app, node, State::New, Trigger::Recover, ContainerStatus { id, ..status });
+            return;
+        }
+        let Ok(key) = self.scheduler.recover_container(self.now, key, node_key, &container) else {
+            return if self.books().find_container(id).is_none() {
+                self.nodes[node].stop(id)
+            };
+        };
+        let mut state = self.move_container(id, State::New, Trigger::Recover, State::Running);
+        self.application_seen(node, id.application());
+        if let Some(conversation) = self.apps[app].attempt.as_mut().and_then(|attempt| attempt.conversation.as_mut()) {
+            if conversation.early_releases.swap_remove(&id) {
+                // As in Hadoop, it counts as used until its node reports it gone.
+                let status = ContainerStatus::complete(id, ExitStatus::ABORTED).diagnostics(ContainerStatus::RELEASED);
+                state = self.announce_end(app, node, state, Trigger::Released, status);
+            } else if !is_present && self.scheduler.policy().tells_of_late_inheritance() {
+                conversation.late_inheritance.push(key);
+            }
+        }
+        self.allocations.insert(key, state);
+    }
+}

@@ -1,0 +1,233 @@
+use std::{
+    collections::{BTreeMap, VecDeque},
+    fmt,
+};
+
+use slotmap::{SecondaryMap, SlotMap};
+
+use super::{
+    AppRef, ConfigError, NodeRef, RecoverError, RmConfig, RmInput, RmOutput, StoredState, TimerKind, WriteId,
+    application::Application, attempt::AttemptEvent, events::Event, keys::Keys, node::Node, node_log::NodeLog,
+    recovery::Recovered, stored, watch::Watch,
+};
+use crate::{
+    collections::{Map, Set},
+    protocol::{Machine, RmCall, RmReply, Service},
+    records::{AllocationState, ApplicationId, AttemptId, NodeId, Text, Timestamp},
+    scheduler::{Amounts, AppKey, Books, ContainerKey, NodeKey, Policy, Scheduler},
+    token::Secret,
+};
+
+/// YARN's ResourceManager, as a machine. See the [module's docs](super) for how to drive it.
+pub struct ResourceManager {
+    pub(super) config: RmConfig,
+    /// The configured maximum allocation, before any cap by the largest node.
+    pub(super) maximum: Amounts,
+    pub(super) now: Timestamp,
+    pub(super) started: Timestamp,
+    pub(super) epoch: u32,
+    pub(super) is_epoch_stored: bool,
+    pub(super) keys: Keys,
+    pub(super) scheduler: Scheduler,
+
+    pub(super) apps: SlotMap<AppRef, Application>,
+    pub(super) apps_by_id: Map<ApplicationId, AppRef>,
+    pub(super) apps_by_key: SecondaryMap<AppKey, AppRef>,
+    pub(super) last_application: u32,
+    /// Applications that have ended, oldest first.
+    pub(super) completed: VecDeque<AppRef>,
+    pub(super) allocations: SecondaryMap<ContainerKey, AllocationState>,
+
+    pub(super) nodes: SlotMap<NodeRef, Node>,
+    /// Each node's latest record.
+    pub(super) nodes_by_id: Map<NodeId, NodeRef>,
+    pub(super) nodes_by_key: SecondaryMap<NodeKey, NodeRef>,
+    pub(super) node_log: NodeLog,
+    pub(super) excluded_hosts: Set<Text>,
+    /// Stamps order the issue of NM tokens against what voids them, so that no set of tokens needs clearing.
+    last_stamp: u64,
+    pub(super) node_key_stamp: u64,
+
+    pub(super) silent_nodes: Watch<NodeRef>,
+    pub(super) silent_masters: Watch<AppRef>,
+    pub(super) exiting_masters: Watch<AppRef>,
+    pub(super) unstarted_containers: Watch<ContainerKey>,
+    /// The timers that are never renewed, with when each was set.
+    pub(super) deadlines: BTreeMap<(Timestamp, TimerKind), Timestamp>,
+    /// Nothing is granted before this time.
+    pub(super) grants_from: Timestamp,
+
+    pub(super) events: VecDeque<Event>,
+    pub(super) outputs: VecDeque<RmOutput>,
+    pub(super) last_write: WriteId,
+    pub(super) awaiting_writes: VecDeque<(WriteId, Event)>,
+}
+
+/// A [`ResourceManager`] at one moment. It implements [`ClientProtocol`](crate::protocol::ClientProtocol),
+/// [`MasterProtocol`](crate::protocol::MasterProtocol) and [`ResourceTracker`](crate::protocol::ResourceTracker).
+#[derive(Debug)]
+pub struct RmAt<'a>(&'a mut ResourceManager);
+
+impl RmAt<'_> {
+    /// Works out a call's reply, and then handles all that the call raised.
+    #[inline]
+    pub(super) fn serve<T>(&mut self, reply: impl FnOnce(&mut ResourceManager) -> T) -> T {
+        let reply = reply(self.0);
+        self.0.run();
+        reply
+    }
+}
+
+impl ResourceManager {
+    /// Starts a ResourceManager with an empty store. Its first outputs are writes, before which it grants nothing.
+    pub fn new(
+        config: RmConfig,
+        policy: impl Policy + 'static,
+        secret: Secret,
+        now: Timestamp,
+    ) -> Result<Self, ConfigError> {
+        Self::start(config, policy, secret, now, Recovered::default())
+    }
+
+    /// Starts a ResourceManager from all that an earlier one stored, in the next epoch. `secret` may be a new one.
+    pub fn recover(
+        config: RmConfig,
+        policy: impl Policy + 'static,
+        secret: Secret,
+        now: Timestamp,
+        state: &StoredState,
+    ) -> Result<Self, RecoverError> {
+        Ok(Self::start(config, policy, secret, now, Recovered::read(state)?)?)
+    }
+
+    fn start(
+        config: RmConfig,
+        policy: impl Policy + 'static,
+        secret: Secret,
+        now: Timestamp,
+        recovered: Recovered,
+    ) -> Result<Self, ConfigError> {
+        let limits = config.check()?;
+        // Ids hold the start time, so it must rise even if the clock has not.
+        let started = now.max(recovered.earliest_start);
+        let mut rm = Self {
+            maximum: limits.maximum,
+            now,
+            started,
+            epoch: recovered.epoch,
+            is_epoch_stored: false,
+            keys: Keys::new(secret, &config, started, now),
+            scheduler: Scheduler::new(policy, config.resource_types.clone(), limits.minimum),
+            apps: SlotMap::with_key(),
+            apps_by_id: Map::default(),
+            apps_by_key: SecondaryMap::new(),
+            last_application: 0,
+            completed: VecDeque::new(),
+            allocations: SecondaryMap::new(),
+            nodes: SlotMap::with_key(),
+            nodes_by_id: Map::default(),
+            nodes_by_key: SecondaryMap::new(),
+            node_log: NodeLog::default(),
+            excluded_hosts: Set::default(),
+            last_stamp: 0,
+            node_key_stamp: 0,
+            silent_nodes: Watch::new(config.node_expiry),
+            silent_masters: Watch::new(config.master_expiry),
+            exiting_masters: Watch::new(config.master_expiry),
+            unstarted_containers: Watch::new(config.container_expiry),
+            deadlines: BTreeMap::new(),
+            grants_from: now,
+            events: VecDeque::new(),
+            outputs: VecDeque::new(),
+            last_write: WriteId(0),
+            awaiting_writes: VecDeque::new(),
+            config,
+        };
+        let epoch = stored::Epoch { number: rm.epoch, started: started.as_millis() };
+        rm.persist(|_| stored::put(stored::EPOCH.to_owned(), &epoch), Some(Event::EpochSaved));
+        rm.restore(recovered);
+        rm.run();
+        Ok(rm)
+    }
+
+    /// The ResourceManager at time `now`, ready for calls. This fires no timers.
+    #[inline]
+    pub fn at(&mut self, now: Timestamp) -> RmAt<'_> {
+        self.now = self.now.max(now);
+        RmAt(self)
+    }
+
+    /// The scheduler's books.
+    pub fn books(&self) -> &Books {
+        self.scheduler.books()
+    }
+
+    pub(super) fn new_stamp(&mut self) -> u64 {
+        self.last_stamp += 1;
+        self.last_stamp
+    }
+
+    /// The application of `attempt`, if that is its present attempt.
+    pub(super) fn find_attempt(&self, attempt: AttemptId) -> Option<AppRef> {
+        let app = *self.apps_by_id.get(&attempt.application())?;
+        (self.apps[app].attempt.as_ref()?.id == attempt).then_some(app)
+    }
+
+    pub(super) fn tell_if_present(&mut self, attempt: AttemptId, event: AttemptEvent) {
+        if let Some(app) = self.find_attempt(attempt) {
+            self.tell_attempt(app, event);
+        }
+    }
+}
+
+impl Machine for ResourceManager {
+    type Input = RmInput;
+    type Output = RmOutput;
+
+    fn handle_input(&mut self, now: Timestamp, input: RmInput) {
+        self.at(now).serve(|rm| match input {
+            RmInput::Persisted(seq) => rm.persisted(seq),
+            RmInput::PersistFailed { seq, failure } => rm.persist_failed(seq, failure),
+            RmInput::MasterLaunched(attempt) => rm.tell_if_present(attempt, AttemptEvent::Launched),
+            RmInput::MasterLaunchFailed { attempt, diagnostics } => {
+                rm.tell_if_present(attempt, AttemptEvent::LaunchFailed(diagnostics));
+            }
+            RmInput::MasterLost(attempt) => rm.master_lost(attempt),
+            RmInput::Decommission { host, grace } => rm.decommission(host, grace),
+            RmInput::Recommission { host } => rm.recommission(&host),
+        });
+    }
+
+    #[inline]
+    fn poll_output(&mut self) -> Option<RmOutput> {
+        self.outputs.pop_front()
+    }
+
+    fn poll_timeout(&self) -> Option<Timestamp> {
+        self.next_due()
+    }
+
+    fn handle_timeout(&mut self, now: Timestamp) {
+        self.at(now).serve(Self::fire_timers);
+    }
+}
+
+impl Service for ResourceManager {
+    type Call = RmCall;
+
+    fn handle_call(&mut self, now: Timestamp, call: RmCall) -> RmReply {
+        call.dispatch(&mut self.at(now))
+    }
+}
+
+impl fmt::Debug for ResourceManager {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ResourceManager")
+            .field("started", &self.started)
+            .field("epoch", &self.epoch)
+            .field("now", &self.now)
+            .field("applications", &self.apps.len())
+            .field("nodes", &self.nodes_by_id.len())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,217 @@
+//! The calls of ApplicationMasters (AMs).
+
+use std::sync::Arc;
+
+use super::{AppRef, ResourceManager, RmAt, attempt::AttemptEvent};
+use crate::{
+    collections::Set,
+    protocol::{
+        AllocateError, AllocateRequest, AllocateResponse, AskError, CallResult, FinishError, FinishRequest,
+        MasterProtocol, RegisterError, RegisterRequest, RegisterResponse, next_response_id,
+    },
+    records::{AmRmToken, AttemptId, AttemptState, ContainerId, Resource},
+    scheduler::{AppKey, AskUpdate, BooksError, ContainerKey},
+    token::{KeyId, MasterClaims, TokenError},
+};
+
+/// What the ResourceManager remembers of one AM's calls.
+#[derive(Debug, Default)]
+pub(super) struct Conversation {
+    /// `None` until the AM has registered.
+    last_reply: Option<Arc<AllocateResponse>>,
+    has_unregistered: bool,
+    /// Containers that it released after a restart, before their nodes were back.
+    pub(super) early_releases: Set<ContainerId>,
+    pub(super) late_inheritance: Vec<ContainerKey>,
+    pub(super) warnings: Set<ContainerId>,
+}
+
+impl MasterProtocol for RmAt<'_> {
+    fn register_application_master(
+        &mut self,
+        token: &AmRmToken,
+        request: RegisterRequest,
+    ) -> CallResult<RegisterResponse, RegisterError> {
+        Ok(self.serve(|rm| rm.register_master(token, request))?)
+    }
+
+    fn allocate(
+        &mut self,
+        token: &AmRmToken,
+        request: AllocateRequest,
+    ) -> CallResult<Arc<AllocateResponse>, AllocateError> {
+        Ok(self.serve(|rm| rm.allocate(token, &request))?)
+    }
+
+    fn finish_application_master(
+        &mut self,
+        token: &AmRmToken,
+        request: FinishRequest,
+    ) -> CallResult<bool, FinishError> {
+        Ok(self.serve(|rm| rm.finish_master(token, request))?)
+    }
+}
+
+impl ResourceManager {
+    fn authenticate(&self, token: &AmRmToken) -> Result<AttemptId, TokenError> {
+        Ok(MasterClaims::verify(token, self.keys.master.accepted())?.attempt)
+    }
+
+    /// The conversation with `attempt`, if it may call. Whatever it says, that shows it to be alive.
+    fn hear_from(&mut self, attempt: AttemptId) -> Option<(AppRef, &mut Conversation)> {
+        let app = self.find_attempt(attempt)?;
+        let conversation = self.apps[app].attempt_mut().conversation.as_mut()?;
+        self.silent_masters.renew(app, self.now);
+        Some((app, conversation))
+    }
+
+    fn conversation(&mut self, app: AppRef) -> &mut Conversation {
+        self.apps[app].attempt_mut().conversation.as_mut().expect("the caller was just heard from")
+    }
+
+    fn register_master(
+        &mut self,
+        token: &AmRmToken,
+        request: RegisterRequest,
+    ) -> Result<RegisterResponse, RegisterError> {
+        let attempt = self.authenticate(token)?;
+        let (app, conversation) = self.hear_from(attempt).ok_or(RegisterError::AttemptNotFound(attempt))?;
+        let (has_registered, submission) = (conversation.last_reply.is_some(), &self.apps[app].submission);
+        let keeps_containers = submission.keep_containers;
+        if has_registered && !(submission.is_unmanaged() && keeps_containers) {
+            return Err(RegisterError::AlreadyRegistered(attempt));
+        }
+        let mut reply = RegisterResponse {
+            maximum_allocation: self.maximum_allocation().to_resource(self.books().types()),
+            resource_types: self.books().types().clone(),
+            queue: self.queue_of(app),
+            access: submission.launch.access.clone(),
+            ..RegisterResponse::default()
+        };
+        let conversation = self.conversation(app);
+        Arc::make_mut(conversation.last_reply.get_or_insert_default()).response_id = 0;
+        if keeps_containers {
+            conversation.late_inheritance.clear();
+            self.void_nm_tokens(app);
+            let own = self.apps[app].attempt().master.as_ref().and_then(|master| self.find_live(master.id));
+            let live = self.in_books(app).into_iter().flat_map(|application| application.containers());
+            let others = live.copied().filter(|key| Some(*key) != own).collect();
+            reply.inherited = self.inherit(app, others, &mut reply.nm_tokens);
+        }
+        self.tell_attempt(app, AttemptEvent::Registered(Box::new(request)));
+        Ok(reply)
+    }
+
+    fn allocate(
+        &mut self,
+        token: &AmRmToken,
+        request: &AllocateRequest,
+    ) -> Result<Arc<AllocateResponse>, AllocateError> {
+        let attempt = self.authenticate(token)?;
+        let (app, conversation) = self.hear_from(attempt).ok_or(AllocateError::AttemptNotFound(attempt))?;
+        let last = conversation.last_reply.as_ref().ok_or(AllocateError::NotRegistered(attempt))?;
+        if next_response_id(request.response_id) == last.response_id {
+            return Ok(Arc::clone(last));
+        } else if request.response_id != last.response_id {
+            return Err(AllocateError::WrongResponseId { expected: last.response_id, got: request.response_id });
+        }
+        let asks = self.check_request(app, request)?;
+
+        let application = &self.apps[app];
+        let is_ending = application.attempt().outcome.is_some() || application.is_decided();
+        let mut reply = match application.key.filter(|_| !is_ending) {
+            Some(key) => self.negotiate(app, key, request, &asks)?,
+            None => AllocateResponse { headroom: Some(Resource::ZERO), ..AllocateResponse::default() },
+        };
+        self.note_progress(app, request);
+        reply.response_id = next_response_id(request.response_id);
+        reply.completed = self.pull_completions(app);
+        reply.updated_nodes = self.pull_node_updates(app);
+        reply.cluster_nodes = self.books().nodes().len();
+        let newest = self.keys.master.newest();
+        if KeyId::of_token(token.as_bytes()) != Some(newest.id()) {
+            reply.master_token = Some(MasterClaims { attempt }.sign(newest));
+        }
+        Ok(Arc::clone(self.conversation(app).last_reply.insert(Arc::new(reply))))
+    }
+
+    fn check_request(&self, app: AppRef, request: &AllocateRequest) -> Result<Vec<AskUpdate>, AllocateError> {
+        let (application, mut asks) = (&self.apps[app], Vec::with_capacity(request.asks.len()));
+        if !request.asks.is_empty() {
+            let maximum = self.maximum_allocation();
+            for (index, ask) in request.asks.iter().enumerate() {
+                asks.push(self.convert_ask(ask, &maximum).map_err(|cause| invalid_ask(request, index, cause))?);
+            }
+            if let Some(Err(BooksError::Ask(index))) = application.key.map(|key| self.scheduler.check_asks(key, &asks))
+            {
+                return Err(invalid_ask(request, index, AskError::TooMuchDemand));
+            }
+        }
+        if request.blacklist.iter().any(|place| *place == "*") {
+            return Err(AllocateError::BlacklistsAny);
+        }
+        let is_foreign = |id: &&ContainerId| id.attempt() != application.attempt().id;
+        match request.release.iter().find(is_foreign).filter(|_| !application.submission.keep_containers) {
+            Some(id) => Err(AllocateError::ForeignRelease(*id)),
+            None => Ok(asks),
+        }
+    }
+
+    /// The scheduler's part of a call, in Hadoop's order: releases, asks, blacklist, grants, headroom.
+    fn negotiate(
+        &mut self,
+        app: AppRef,
+        key: AppKey,
+        request: &AllocateRequest,
+        asks: &[AskUpdate],
+    ) -> Result<AllocateResponse, AllocateError> {
+        for id in &request.release {
+            self.release_container(app, *id);
+        }
+        if let Err(BooksError::Ask(index)) = self.scheduler.ask(key, asks) {
+            return Err(invalid_ask(request, index, AskError::TooMuchDemand));
+        }
+        self.scheduler.blacklist(key, &request.blacklist, &request.unblacklist);
+        let (allocated, mut nm_tokens) = self.pull_containers(app);
+        let conversation = self.conversation(app);
+        let mut preemption_warnings: Vec<_> = conversation.warnings.drain(..).collect();
+        let late = std::mem::take(&mut conversation.late_inheritance);
+        preemption_warnings.retain(|id| self.find_live(*id).is_some());
+        let inherited = self.inherit(app, late, &mut nm_tokens);
+        let headroom = Some(self.scheduler.headroom(key).to_resource(self.books().types()));
+        Ok(AllocateResponse { allocated, nm_tokens, inherited, headroom, preemption_warnings, ..Default::default() })
+    }
+
+    fn note_progress(&mut self, app: AppRef, request: &AllocateRequest) {
+        let attempt = self.apps[app].attempt_mut();
+        if attempt.state != AttemptState::Running {
+            return;
+        }
+        attempt.progress = if request.progress.is_nan() { 0.0 } else { request.progress.clamp(0.0, 1.0) };
+        if let Some(url) = request.tracking_url.as_ref().filter(|url| **url != attempt.address.tracking_url) {
+            attempt.address.tracking_url = url.clone();
+            self.save_attempt(app, None);
+        }
+    }
+
+    fn finish_master(&mut self, token: &AmRmToken, request: FinishRequest) -> Result<bool, FinishError> {
+        let attempt = self.authenticate(token)?;
+        if self.apps_by_id.get(&attempt.application()).is_some_and(|app| self.apps[*app].is_decided()) {
+            return Ok(true);
+        }
+        let (app, conversation) = self.hear_from(attempt).ok_or(FinishError::AttemptNotFound(attempt))?;
+        if conversation.last_reply.is_none() {
+            return Err(FinishError::NotRegistered(attempt));
+        }
+        if std::mem::replace(&mut conversation.has_unregistered, true) {
+            return Ok(false);
+        }
+        self.tell_attempt(app, AttemptEvent::Unregistered(request));
+        Ok(self.apps[app].submission.is_unmanaged())
+    }
+}
+
+fn invalid_ask(request: &AllocateRequest, index: usize, cause: AskError) -> AllocateError {
+    let ask = &request.asks[index];
+    AllocateError::InvalidAsk { priority: ask.priority, request_id: ask.request_id, cause }
+}

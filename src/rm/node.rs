@@ -1,0 +1,203 @@
+//! The node machine, and what a node is to be told next.
+
+use super::{Grace, NodeRef, ResourceManager, TimerKind};
+use crate::{
+    collections::Set,
+    protocol::NodeHeartbeatResponse,
+    records::{
+        ApplicationId, ContainerId, ContainerStatus, Move, NodeId, NodeReport, NodeState, Text, Timestamp, Transition,
+        Trigger,
+    },
+    scheduler::{Amounts, NodeKey},
+};
+
+#[derive(Debug)]
+pub(super) struct Node {
+    pub(super) id: NodeId,
+    pub(super) rack: Text,
+    pub(super) state: NodeState,
+    pub(super) capacity: Amounts,
+    pub(super) health_report: Text,
+    /// Its key while the scheduler has it.
+    pub(super) key: Option<NodeKey>,
+    pub(super) registration_stamp: u64,
+    pub(super) log_place: Option<u64>,
+    /// When its grace ends, while it drains.
+    drains_until: Option<Timestamp>,
+    pub(super) talk: Talk,
+}
+
+/// The state of the exchange with a node, all of which goes when the node does.
+#[derive(Debug, Default)]
+pub(super) struct Talk {
+    pub(super) last_reply: NodeHeartbeatResponse,
+    /// Containers that it has reported running.
+    pub(super) running: Set<ContainerId>,
+    /// Containers that it has reported ended, and has not been told to forget.
+    pub(super) ended: Set<ContainerId>,
+    /// Applications that it has reported, and has not been told to clean up.
+    pub(super) applications: Set<ApplicationId>,
+    /// Starts and ends from a registration, which take effect with the next heartbeat.
+    pub(super) unread: Vec<ContainerStatus>,
+    pub(super) to_stop: Set<ContainerId>,
+    pub(super) to_forget: Vec<ContainerId>,
+    pub(super) to_clean_up: Set<ApplicationId>,
+}
+
+impl Talk {
+    pub(super) fn clean_up(&mut self, application: ApplicationId) {
+        self.applications.swap_remove(&application);
+        self.to_clean_up.insert(application);
+    }
+}
+
+impl Node {
+    pub(super) fn new(id: NodeId, rack: Text, capacity: Amounts) -> Self {
+        Self {
+            id,
+            rack,
+            state: NodeState::New,
+            capacity,
+            health_report: Text::EMPTY,
+            key: None,
+            registration_stamp: 0,
+            log_place: None,
+            drains_until: None,
+            talk: Talk::default(),
+        }
+    }
+
+    pub(super) fn stop(&mut self, container: ContainerId) {
+        if !self.state.is_final() {
+            self.talk.to_stop.insert(container);
+        }
+    }
+
+    pub(super) fn forget(&mut self, container: ContainerId) {
+        if !self.state.is_final() {
+            self.talk.to_forget.push(container);
+        }
+    }
+
+    pub(super) fn clean_up(&mut self, application: ApplicationId) {
+        if !self.state.is_final() {
+            self.talk.clean_up(application);
+        }
+    }
+}
+
+impl ResourceManager {
+    /// The node's record, unless it has none or has left.
+    pub(super) fn active_node(&self, id: &NodeId) -> Option<NodeRef> {
+        self.nodes_by_id.get(id).copied().filter(|node| !self.nodes[*node].state.is_final())
+    }
+
+    pub(super) fn node_report(&self, node: &Node) -> NodeReport {
+        let (types, in_books) = (self.books().types(), node.key.and_then(|key| self.books().node(key)));
+        NodeReport {
+            id: node.id.clone(),
+            rack: node.rack.clone(),
+            state: node.state,
+            capacity: node.capacity.to_resource(types),
+            used: in_books.map(|node| (node.capacity() - node.free()).to_resource(types)).unwrap_or_default(),
+            containers: in_books.map_or(0, |node| node.containers().len()),
+            health_report: node.health_report.clone(),
+        }
+    }
+
+    /// Moves a node, has the applications told, and brings the scheduler into line.
+    pub(super) fn move_node(&mut self, node: NodeRef, on: Trigger, to: NodeState) {
+        let record = &mut self.nodes[node];
+        let step = Move::make(&mut record.state, on, to);
+        self.node_log.note(node, &mut record.log_place);
+        if let Some(due) = record.drains_until.take() {
+            self.deadlines.remove(&(due, TimerKind::Decommission(record.id.clone())));
+        }
+        self.trace(|rm| Transition::Node(rm.nodes[node].id.clone(), step));
+        match to {
+            NodeState::Running | NodeState::Decommissioning => self.update_capacity(node),
+            _ => self.withdraw_node(node),
+        }
+    }
+
+    pub(super) fn retire_node(&mut self, node: NodeRef, on: Trigger, to: NodeState) {
+        self.move_node(node, on, to);
+        self.silent_nodes.cancel(node);
+        self.nodes[node].talk = Talk::default();
+    }
+
+    /// Gives the scheduler all of a running node, and of a draining one only what is in use.
+    pub(super) fn update_capacity(&mut self, node: NodeRef) {
+        let record = &mut self.nodes[node];
+        // The books refuse only a cluster beyond their limit. The node then stays as it is.
+        match (record.state, record.key) {
+            (NodeState::Running, None) => {
+                record.key = self.scheduler.add_node(&record.id.host, &record.rack, record.capacity.clone()).ok();
+                self.nodes_by_key.extend(record.key.map(|key| (key, node)));
+            }
+            (NodeState::Running, Some(key)) => _ = self.scheduler.resize_node(key, record.capacity.clone()),
+            (NodeState::Decommissioning, Some(key)) => {
+                let used = self.scheduler.books().node(key).map(|node| node.capacity() - node.free());
+                _ = self.scheduler.resize_node(key, used.unwrap_or_default());
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes a node from the scheduler. Its containers end as lost.
+    pub(super) fn withdraw_node(&mut self, node: NodeRef) {
+        self.nodes[node].talk.unread.clear();
+        if let Some(key) = self.nodes[node].key.take() {
+            let ended = self.scheduler.remove_node(key);
+            self.abort_containers(ended, ContainerStatus::NODE_LOST);
+            self.nodes_by_key.remove(key);
+        }
+    }
+
+    /// Notes that an application has something on a node, so that it is cleaned up there in the end.
+    pub(super) fn application_seen(&mut self, node: NodeRef, id: ApplicationId) {
+        match self.apps_by_id.get(&id).map(|app| &mut self.apps[*app]) {
+            Some(application) if !application.is_over() => {
+                application.nodes.entry(node).or_default();
+                self.nodes[node].talk.applications.insert(id);
+            }
+            _ => self.nodes[node].clean_up(id),
+        }
+    }
+
+    fn active_nodes_of(&self, host: &str) -> Vec<NodeRef> {
+        let on_host = self.nodes_by_id.iter().filter(|(id, _)| id.host == host);
+        on_host.map(|(_, node)| *node).filter(|node| !self.nodes[*node].state.is_final()).collect()
+    }
+
+    pub(super) fn decommission(&mut self, host: Text, grace: Grace) {
+        for node in self.active_nodes_of(&host) {
+            let due = match grace {
+                Grace::None => {
+                    self.retire_node(node, Trigger::Decommission, NodeState::Decommissioned);
+                    continue;
+                }
+                Grace::Default => self.now + self.config.decommission_timeout,
+                Grace::AtMost(timeout) => self.now + timeout,
+            };
+            if self.nodes[node].state != NodeState::Decommissioning {
+                self.move_node(node, Trigger::GracefulDecommission, NodeState::Decommissioning);
+            }
+            let kind = TimerKind::Decommission(self.nodes[node].id.clone());
+            if let Some(earlier) = self.nodes[node].drains_until.replace(due) {
+                self.deadlines.remove(&(earlier, kind.clone()));
+            }
+            self.deadlines.insert((due, kind), self.now);
+        }
+        self.excluded_hosts.insert(host);
+    }
+
+    pub(super) fn recommission(&mut self, host: &str) {
+        self.excluded_hosts.swap_remove(host);
+        for node in self.active_nodes_of(host) {
+            if self.nodes[node].state == NodeState::Decommissioning {
+                self.move_node(node, Trigger::Recommission, NodeState::Running);
+            }
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Starting again from the store.
+
+use std::collections::BTreeMap;
+
+use super::{
+    AppRef, RecoverError, ResourceManager, StoredState, TimerKind,
+    application::{AppEvent, Outcome},
+    attempt::Attempt,
+    master::Conversation,
+    stored,
+    stored_forms::{load_attempt, load_outcome, load_submission},
+};
+use crate::{
+    records::{
+        ApplicationId, ApplicationPhase as Phase, AttemptId, AttemptState, ContainerId, Submission, Text, Timestamp,
+        Trigger, millis,
+    },
+    scheduler::Amounts,
+    token::{KeyKind, MasterKey},
+};
+
+/// A store's contents, read and checked before anything is built on them.
+#[derive(Default)]
+pub(super) struct Recovered {
+    pub(super) epoch: u32,
+    pub(super) earliest_start: Timestamp,
+    keys: Option<stored::MasterKeys>,
+    applications: BTreeMap<ApplicationId, RecoveredApplication>,
+}
+
+struct RecoveredApplication {
+    user: Text,
+    submission: Submission,
+    submitted: Timestamp,
+    launched: Option<Timestamp>,
+    outcome: Option<Outcome>,
+    /// Oldest first, each with what the application had consumed by then.
+    attempts: Vec<(Attempt, [u64; 2])>,
+}
+
+impl Recovered {
+    pub(super) fn read(state: &StoredState) -> Result<Self, RecoverError> {
+        let (mut recovered, mut attempts) = (Self::default(), BTreeMap::new());
+        for (key, value) in state.iter() {
+            let damaged = || RecoverError::Damaged { key: key.to_owned() };
+            if key == stored::EPOCH {
+                let last: stored::Epoch = stored::decode(key, value)?;
+                let has_room = |epoch: &u32| *epoch < 1 << (u64::BITS - ContainerId::SEQUENCE_BITS);
+                recovered.epoch = last.number.checked_add(1).filter(has_room).ok_or(RecoverError::EpochsExhausted)?;
+                recovered.earliest_start = Timestamp::from_millis(last.started) + millis(1);
+            } else if key == stored::KEYS {
+                recovered.keys = Some(stored::decode(key, value)?);
+            } else if let Ok(id) = key.parse::<AttemptId>() {
+                let attempt: stored::Attempt = stored::decode(key, value)?;
+                let consumed = attempt.consumed;
+                attempts.insert(id, (load_attempt(id, attempt).ok_or_else(damaged)?, consumed));
+            } else {
+                let stored: stored::Application = stored::decode(key, value)?;
+                let application = RecoveredApplication {
+                    user: stored.user.into(),
+                    submission: load_submission(stored.submission).ok_or_else(damaged)?,
+                    submitted: Timestamp::from_millis(stored.submitted),
+                    launched: stored.launched.map(Timestamp::from_millis),
+                    outcome: stored.outcome.map(load_outcome),
+                    attempts: Vec::new(),
+                };
+                recovered.applications.insert(key.parse().map_err(|_| damaged())?, application);
+            }
+        }
+        for (id, attempt) in attempts {
+            // An attempt outlasts its application only where its removal failed, and then means nothing.
+            if let Some(application) = recovered.applications.get_mut(&id.application()) {
+                application.attempts.push(attempt);
+            }
+        }
+        Ok(recovered)
+    }
+}
+
+impl ResourceManager {
+    pub(super) fn restore(&mut self, recovered: Recovered) {
+        match recovered.keys {
+            Some(keys) => {
+                self.keys.master.current = MasterKey::from_bytes(keys.current);
+                self.keys.master.next = keys.next.map(MasterKey::from_bytes);
+                self.hand_out_next_key(KeyKind::Master);
+            }
+            None => self.save_master_keys(),
+        }
+        if self.config.work_preserving && !recovered.applications.is_empty() && !self.config.scheduling_wait.is_zero() {
+            self.grants_from = self.now + self.config.scheduling_wait;
+            self.deadlines.insert((self.grants_from, TimerKind::SchedulingWait), self.now);
+        }
+        for (id, stored) in recovered.applications {
+            let app = self.create_application(id, stored.user, stored.submission, stored.submitted);
+            let application = &mut self.apps[app];
+            (application.launched, application.outcome) = (stored.launched, stored.outcome);
+            for (attempt, consumed) in stored.attempts {
+                application.consumed = consumed;
+                if let Some(earlier) = application.attempt.replace(attempt) {
+                    application.earlier_attempts.push_back((earlier.id.number(), earlier.finished(self.now)));
+                    application.failures.extend(earlier.outcome.filter(|end| end.counts()).map(|end| end.at));
+                }
+            }
+            self.resume(app);
+        }
+    }
+
+    fn resume(&mut self, app: AppRef) {
+        let application = &self.apps[app];
+        let attempt_end = application.attempt.as_ref().map(|attempt| attempt.outcome.as_ref().map(|end| end.state));
+        if let Some(phase) = application.outcome.as_ref().map(|outcome| outcome.phase) {
+            let implied = match phase {
+                Phase::Finished => AttemptState::Finished,
+                Phase::Killed => AttemptState::Killed,
+                _ => AttemptState::Failed,
+            };
+            if let Some(end) = attempt_end {
+                self.move_attempt(app, Trigger::Recover, end.unwrap_or(implied));
+            }
+            return self.move_application(app, Trigger::Recover, phase);
+        }
+        match (self.readmit(app), attempt_end) {
+            (Err(reason), end) => {
+                if let Some(end) = end {
+                    self.move_attempt(app, Trigger::Recover, end.unwrap_or(AttemptState::Failed));
+                }
+                self.move_application(app, Trigger::Recover, Phase::Submitted);
+                self.tell_application(app, AppEvent::Rejected(reason));
+            }
+            (Ok(()), None) => {
+                self.move_application(app, Trigger::Recover, Phase::Submitted);
+                self.tell_application(app, AppEvent::Accepted);
+            }
+            (Ok(()), Some(Some(end))) => {
+                self.move_application(app, Trigger::Recover, Phase::Accepted);
+                self.schedule_attempt(app, false);
+                self.move_attempt(app, Trigger::Recover, end);
+                self.end_attempt(app);
+            }
+            (Ok(()), Some(None)) => {
+                self.move_application(app, Trigger::Recover, Phase::Accepted);
+                if self.config.work_preserving {
+                    self.apps[app].attempt_mut().conversation = Some(Conversation::default());
+                    self.schedule_attempt(app, false);
+                }
+                let launched = self.master_launched(app);
+                self.move_attempt(app, Trigger::Recover, launched);
+            }
+        }
+    }
+
+    /// Hands a stored application to the scheduler. Its size was checked once, and a lower maximum now only caps it.
+    fn readmit(&mut self, app: AppRef) -> Result<(), Text> {
+        let unlimited = Amounts::from_fn(self.books().types().custom().len() + 2, |_| Amounts::LIMIT);
+        let asks = self.master_asks(&self.apps[app].submission.master, &unlimited);
+        self.apps[app].master_asks = asks.map_err(|refusal| refusal.to_string())?;
+        self.admit(app, self.apps[app].attempt.is_some())
+    }
+}

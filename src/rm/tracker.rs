@@ -1,0 +1,279 @@
+//! The calls of NodeManagers.
+
+use super::{
+    NodeRef, ResourceManager, RmAt,
+    events::{Completion, Event},
+    node::{Node, Talk},
+};
+use crate::{
+    collections::Set,
+    protocol::{
+        CallResult, NodeAction, NodeHealth, NodeHeartbeat, NodeHeartbeatResponse, NodeRefusal, NodeRegistration,
+        NodeRegistrationResponse, RecoveredContainer, ResourceTracker, next_response_id,
+    },
+    records::{ContainerState, ContainerStatus, ExitStatus, NodeId, NodeState, Text, Trigger},
+    scheduler::Amounts,
+};
+
+impl ResourceTracker for RmAt<'_> {
+    fn register_node_manager(&mut self, node: NodeRegistration) -> CallResult<NodeRegistrationResponse, NodeRefusal> {
+        Ok(self.serve(|rm| rm.register_node(node))?)
+    }
+
+    fn node_heartbeat(&mut self, heartbeat: NodeHeartbeat) -> CallResult<NodeHeartbeatResponse> {
+        Ok(self.serve(|rm| rm.heartbeat(heartbeat)))
+    }
+
+    fn unregister_node_manager(&mut self, node: NodeId) -> CallResult<()> {
+        self.serve(|rm| {
+            if let Some(node) = rm.active_node(&node) {
+                rm.retire_node(node, Trigger::Shutdown, NodeState::Shutdown);
+            }
+            Ok(())
+        })
+    }
+}
+
+fn order(action: NodeAction, diagnostics: &'static str) -> NodeHeartbeatResponse {
+    NodeHeartbeatResponse { action, diagnostics: Text::from_static(diagnostics), ..NodeHeartbeatResponse::default() }
+}
+
+impl ResourceManager {
+    fn check_registration(&self, node: &NodeRegistration, active: Option<NodeRef>) -> Result<Amounts, NodeRefusal> {
+        if node.version < self.config.minimum_node_version {
+            return Err(NodeRefusal::TooOld { version: node.version, minimum: self.config.minimum_node_version });
+        }
+        // An excluded node that is still active is draining.
+        if active.is_none() && self.excluded_hosts.contains(&node.node.host) {
+            return Err(NodeRefusal::Excluded(node.node.host.clone()));
+        }
+        let (types, minimum) = (self.books().types(), &self.config.minimum_allocation);
+        let capacity = Amounts::from_resource(&node.capacity, types)?;
+        if capacity.memory() < minimum.memory_mb || capacity.vcores() < minimum.vcores {
+            return Err(NodeRefusal::TooSmall { capacity: node.capacity.clone(), minimum: minimum.clone() });
+        }
+        for recovered in &node.containers {
+            Amounts::from_resource(&recovered.container.resource, types)?;
+        }
+        let replaced = active.and_then(|node| self.books().node(self.nodes[node].key?));
+        let replaced = replaced.map(|node| node.capacity().clone()).unwrap_or_default();
+        self.scheduler.check_capacity(&capacity, &replaced).or(Err(NodeRefusal::ClusterTooLarge))?;
+        Ok(capacity)
+    }
+
+    fn register_node(&mut self, registration: NodeRegistration) -> Result<NodeRegistrationResponse, NodeRefusal> {
+        let active = self.active_node(&registration.node);
+        let capacity = self.check_registration(&registration, active)?;
+        let node = active.unwrap_or_else(|| {
+            self.nodes.insert(Node::new(registration.node.clone(), registration.rack.clone(), capacity.clone()))
+        });
+        self.nodes[node].capacity = capacity;
+        self.nodes[node].registration_stamp = self.new_stamp();
+        self.silent_nodes.start(node, self.now);
+        if !self.config.work_preserving {
+            self.report_ended_masters(node, &registration.containers);
+        }
+        match active {
+            Some(_) => self.reconnect(node, registration),
+            None => self.join(node, registration),
+        }
+        Ok(NodeRegistrationResponse { keys: self.keys.for_registration(), rm_started: self.started })
+    }
+
+    fn join(&mut self, node: NodeRef, registration: NodeRegistration) {
+        let NodeRegistration { node: id, health, containers, applications, .. } = registration;
+        let has_left_before = self.nodes_by_id.insert(id, node).is_some();
+        let state = if self.note_health(node, health) { NodeState::Running } else { NodeState::Unhealthy };
+        self.move_node(node, Trigger::Started, state);
+        for application in applications {
+            self.application_seen(node, application);
+        }
+        // The containers of a node that left were declared lost then. They are stopped when it next reports them.
+        if has_left_before {
+            return self.sweep_node_records();
+        }
+        for recovered in containers {
+            if recovered.status.state == ContainerState::Running {
+                self.nodes[node].talk.running.insert(recovered.container.id);
+            }
+            if self.config.work_preserving {
+                self.recover_container(node, recovered);
+            }
+        }
+    }
+
+    /// A node registers while it is still active. If it has no applications, it has restarted and lost everything.
+    fn reconnect(&mut self, node: NodeRef, registration: NodeRegistration) {
+        self.nodes[node].talk.last_reply = NodeHeartbeatResponse::default();
+        if registration.applications.is_empty() {
+            if self.nodes[node].state == NodeState::Decommissioning {
+                return self.retire_node(node, Trigger::Reconnected, NodeState::Decommissioned);
+            }
+            self.withdraw_node(node);
+        } else {
+            let mut statuses = registration.containers.into_iter().map(|recovered| recovered.status).collect();
+            self.keep_news(node, &mut statuses);
+            for key in statuses.iter().filter_map(|status| self.scheduler.books().find_container(status.id)) {
+                self.unstarted_containers.cancel(key);
+            }
+            self.nodes[node].talk.unread.append(&mut statuses);
+            for application in registration.applications {
+                self.application_seen(node, application);
+            }
+        }
+        self.update_capacity(node);
+    }
+
+    /// Without work preservation the books know nothing of old containers, yet an attempt must hear of its own end.
+    fn report_ended_masters(&mut self, node: NodeRef, containers: &[RecoveredContainer]) {
+        for RecoveredContainer { status, .. } in containers {
+            if status.state == ContainerState::Complete
+                && let Some(app) = self.find_attempt(status.id.attempt())
+                && self.apps[app].attempt().master.as_ref().is_some_and(|master| master.id == status.id)
+            {
+                self.events.push_back(Event::ContainerEnded(app, Completion { node, status: status.clone() }));
+            }
+        }
+    }
+
+    /// Returns whether the node is healthy.
+    fn note_health(&mut self, node: NodeRef, health: NodeHealth) -> bool {
+        let is_healthy = health == NodeHealth::Healthy;
+        self.nodes[node].health_report = match health {
+            NodeHealth::Healthy => Text::EMPTY,
+            NodeHealth::Unhealthy(report) => report,
+        };
+        is_healthy
+    }
+
+    fn heartbeat(&mut self, heartbeat: NodeHeartbeat) -> NodeHeartbeatResponse {
+        let resync = NodeAction::Resync { keep_containers: self.config.work_preserving };
+        let Some(node) = self.active_node(&heartbeat.node) else {
+            return match self.excluded_hosts.contains(&heartbeat.node.host) {
+                true => order(NodeAction::Shutdown, "The node's host is excluded from the cluster"),
+                false => order(resync, "The node is not registered"),
+            };
+        };
+        self.silent_nodes.start(node, self.now);
+        let last = &self.nodes[node].talk.last_reply;
+        if next_response_id(heartbeat.response_id) == last.response_id {
+            return last.clone();
+        } else if heartbeat.response_id != last.response_id {
+            self.retire_node(node, Trigger::Rebooting, NodeState::Rebooted);
+            return order(resync, "The node's response id is out of step");
+        }
+        if self.has_drained(node, &heartbeat.containers) {
+            self.retire_node(node, Trigger::Decommission, NodeState::Decommissioned);
+            return order(NodeAction::Shutdown, "The node has drained and is decommissioned");
+        }
+
+        // The reply is made first, so the stops that this heartbeat causes wait for the next.
+        let reply = self.take_orders(node, &heartbeat);
+        match (self.note_health(node, heartbeat.health), self.nodes[node].state) {
+            (false, NodeState::Running) => self.move_node(node, Trigger::StatusUpdate, NodeState::Unhealthy),
+            (true, NodeState::Unhealthy) => self.move_node(node, Trigger::StatusUpdate, NodeState::Running),
+            (false, _) => {}
+            (true, _) => self.update_node(node, heartbeat.containers),
+        }
+        reply
+    }
+
+    fn has_drained(&self, node: NodeRef, statuses: &[ContainerStatus]) -> bool {
+        let record = &self.nodes[node];
+        record.state == NodeState::Decommissioning
+            && record.talk.applications.is_empty()
+            && statuses.iter().all(|status| status.state == ContainerState::Complete)
+            && record.key.and_then(|key| self.books().node(key)).is_none_or(|node| node.containers().is_empty())
+    }
+
+    fn take_orders(&mut self, node: NodeRef, heartbeat: &NodeHeartbeat) -> NodeHeartbeatResponse {
+        let talk = &mut self.nodes[node].talk;
+        for id in &talk.to_forget {
+            talk.ended.swap_remove(id);
+        }
+        talk.last_reply = NodeHeartbeatResponse {
+            response_id: next_response_id(heartbeat.response_id),
+            stop: Vec::from_iter(std::mem::take(&mut talk.to_stop)),
+            forget: std::mem::take(&mut talk.to_forget),
+            clean_up: Vec::from_iter(std::mem::take(&mut talk.to_clean_up)),
+            keys: heartbeat.keys.and_then(|known| self.keys.for_heartbeat(known)),
+            interval: self.config.node_heartbeat_interval,
+            ..NodeHeartbeatResponse::default()
+        };
+        talk.last_reply.clone()
+    }
+
+    /// Applies a healthy node's starts, then its exits, and then offers it to the scheduler.
+    fn update_node(&mut self, node: NodeRef, mut news: Vec<ContainerStatus>) {
+        self.keep_news(node, &mut news);
+        let unread = &mut self.nodes[node].talk.unread;
+        if !unread.is_empty() {
+            news.splice(..0, std::mem::take(unread));
+        }
+        for status in news.iter().filter(|status| status.state == ContainerState::Running) {
+            self.container_started(node, status.id);
+        }
+        for status in news.into_iter().filter(|status| status.state == ContainerState::Complete) {
+            self.container_exited(node, status);
+        }
+        match (self.nodes[node].state, self.nodes[node].key) {
+            (NodeState::Running, Some(key)) if self.is_epoch_stored && self.now >= self.grants_from => {
+                self.scheduler.offer(self.now, key);
+                self.act_on_decisions();
+            }
+            (NodeState::Decommissioning, _) => self.update_capacity(node),
+            _ => {}
+        }
+    }
+
+    /// Cuts a node's list down to what it has not said before, and adds the ends of containers missing from it.
+    fn keep_news(&mut self, node: NodeRef, statuses: &mut Vec<ContainerStatus>) {
+        let (mut running, mut news, mut applications) = (0, 0, Vec::new());
+        let talk = &mut self.nodes[node].talk;
+        // News moves to the front, in order. The rest stays behind it for now.
+        for index in 0..statuses.len() {
+            let ContainerStatus { id, state, .. } = statuses[index];
+            if talk.to_stop.contains(&id) || talk.to_clean_up.contains(&id.application()) {
+                continue;
+            }
+            if talk.applications.insert(id.application()) {
+                match self.apps_by_id.contains_key(&id.application()) {
+                    true => applications.push(id.application()),
+                    // The rest of an unknown application's containers are passed over.
+                    false => talk.clean_up(id.application()),
+                }
+            }
+            let is_news = if state == ContainerState::Running {
+                running += 1;
+                talk.running.insert(id)
+            } else {
+                talk.running.swap_remove(&id);
+                talk.ended.insert(id)
+            };
+            if is_news {
+                statuses.swap(news, index);
+                news += 1;
+            }
+        }
+        let lost = if running < talk.running.len() { talk.take_missing(statuses) } else { Vec::new() };
+        statuses.truncate(news);
+        statuses.extend(lost);
+        for application in applications {
+            self.application_seen(node, application);
+        }
+    }
+}
+
+impl Talk {
+    /// Ends the running containers that `statuses` no longer lists.
+    fn take_missing(&mut self, statuses: &[ContainerStatus]) -> Vec<ContainerStatus> {
+        let listed = statuses.iter().filter(|status| status.state == ContainerState::Running);
+        let listed: Set<_> = listed.map(|status| status.id).collect();
+        let mut missing: Vec<_> = self.running.difference(&listed).copied().collect();
+        missing.sort();
+        self.running.retain(|id| listed.contains(id));
+        missing.retain(|id| self.ended.insert(*id));
+        let why = Text::from_static("Container was running, but its node no longer reports it");
+        missing.into_iter().map(|id| ContainerStatus::complete(id, ExitStatus::ABORTED).diagnostics(&why)).collect()
+    }
+}

@@ -1,0 +1,176 @@
+use std::{fmt, ops};
+
+use smallvec::SmallVec;
+
+use crate::records::{CustomAmount, Resource, ResourceError, ResourceTypes, Text};
+
+/// A [`Resource`] in the books' form: one signed amount per type, with memory at index 0, cores at 1, and then the
+/// cluster's custom types in their order. Amounts past the last one stored are 0.
+#[derive(Default)]
+pub struct Amounts {
+    memory: i64,
+    vcores: i64,
+    custom: SmallVec<[i64; 2]>,
+}
+
+impl Amounts {
+    /// The most of any type that a node or container may have.
+    pub const LIMIT: i64 = 1 << 48;
+    /// The most of any type that a cluster may have, use or be asked for. A few such sums still fit an `i64`.
+    pub(super) const TOTAL_LIMIT: i64 = 1 << 60;
+    /// Nothing of anything.
+    pub const ZERO: Self = Self::new(0, 0);
+
+    /// Memory and cores only.
+    pub const fn new(memory: i64, vcores: i64) -> Self {
+        Self { memory, vcores, custom: SmallVec::new_const() }
+    }
+
+    /// The amounts that `amount` gives for the first `types` indices, and at least for memory and cores.
+    pub fn from_fn(types: usize, mut amount: impl FnMut(usize) -> i64) -> Self {
+        let mut amounts = Self::new(amount(0), amount(1));
+        if types > 2 {
+            amounts.custom = (2..types).map(amount).collect();
+        }
+        amounts
+    }
+
+    /// Converts a size to a cluster's types and units. Each amount must be from 0 to [`LIMIT`](Self::LIMIT).
+    pub fn from_resource(resource: &Resource, types: &ResourceTypes) -> Result<Self, ResourceError> {
+        let checked = |name: &str, amount: Option<i64>| match amount {
+            Some(amount @ 0..=Self::LIMIT) => Ok(amount),
+            Some(..0) => Err(ResourceError::Negative(name.into())),
+            _ => Err(ResourceError::TooLarge(name.into())),
+        };
+        let memory = checked(Resource::MEMORY, Some(resource.memory_mb))?;
+        let mut amounts = Self::new(memory, checked(Resource::VCORES, Some(resource.vcores))?);
+        for given in resource.custom() {
+            let index = types.custom().iter().position(|known| known.name == given.name);
+            let index = index.ok_or_else(|| ResourceError::UnknownType(given.name.clone()))?;
+            if given.amount < 0 {
+                return Err(ResourceError::Negative(given.name.clone()));
+            }
+            amounts.custom.resize(types.custom().len(), 0);
+            amounts.custom[index] = checked(&given.name, given.in_unit(types.custom()[index].unit))?;
+        }
+        Ok(amounts)
+    }
+
+    /// The same amounts with their names, in the cluster's units.
+    pub fn to_resource(&self, types: &ResourceTypes) -> Resource {
+        if self.custom.is_empty() {
+            return Resource::new(self.memory, self.vcores);
+        }
+        let named = |name: &Text, amount| CustomAmount { name: name.clone(), amount, unit: None };
+        let custom = types.custom().iter().zip(&self.custom).map(|(kind, &amount)| named(&kind.name, amount));
+        Resource::with_customs(self.memory, self.vcores, custom.collect())
+    }
+
+    /// The memory, in mebibytes.
+    pub const fn memory(&self) -> i64 {
+        self.memory
+    }
+
+    /// The virtual cores.
+    pub const fn vcores(&self) -> i64 {
+        self.vcores
+    }
+
+    /// The amount of the type at `index`.
+    pub fn get(&self, index: usize) -> i64 {
+        match index {
+            0 => self.memory,
+            1 => self.vcores,
+            _ => self.custom.get(index - 2).copied().unwrap_or(0),
+        }
+    }
+
+    /// Combines two values type by type.
+    pub fn zip_with(&self, other: &Self, mut combine: impl FnMut(i64, i64) -> i64) -> Self {
+        Self::from_fn(self.types().max(other.types()), |index| combine(self.get(index), other.get(index)))
+    }
+
+    /// Whether each amount is at most `room`'s.
+    pub fn fits(&self, room: &Self) -> bool {
+        self.all_with(room, |own, room| own <= room)
+    }
+
+    /// Whether every amount is from 0 to `limit`.
+    pub(super) fn within(&self, limit: i64) -> bool {
+        self.all_with(&Self::ZERO, |amount, _| (0..=limit).contains(&amount))
+    }
+
+    /// Adds `count` times `size`. It saturates, so that a sum which overflows fails a later check of its limit.
+    #[inline]
+    pub(super) fn add_times(&mut self, size: &Self, count: i64) {
+        let add = |own: &mut i64, each: i64| *own = own.saturating_add(each.saturating_mul(count));
+        add(&mut self.memory, size.memory);
+        add(&mut self.vcores, size.vcores);
+        if !size.custom.is_empty() {
+            self.custom.resize(self.custom.len().max(size.custom.len()), 0);
+            self.custom.iter_mut().zip(&size.custom).for_each(|(own, &each)| add(own, each));
+        }
+    }
+
+    pub(super) fn types(&self) -> usize {
+        self.custom.len() + 2
+    }
+
+    #[inline]
+    pub(super) fn all_with(&self, other: &Self, holds: impl Fn(i64, i64) -> bool) -> bool {
+        holds(self.memory, other.memory)
+            && holds(self.vcores, other.vcores)
+            && (2..self.types().max(other.types())).all(|index| holds(self.get(index), other.get(index)))
+    }
+}
+
+impl Clone for Amounts {
+    #[inline]
+    fn clone(&self) -> Self {
+        // `SmallVec::clone` goes through an iterator, even when there is nothing to copy.
+        let custom = if self.custom.is_empty() { SmallVec::new() } else { SmallVec::from_slice(&self.custom) };
+        Self { memory: self.memory, vcores: self.vcores, custom }
+    }
+}
+
+impl PartialEq for Amounts {
+    fn eq(&self, other: &Self) -> bool {
+        self.all_with(other, |own, other| own == other)
+    }
+}
+
+impl Eq for Amounts {}
+
+impl ops::AddAssign<&Self> for Amounts {
+    fn add_assign(&mut self, other: &Self) {
+        self.add_times(other, 1);
+    }
+}
+
+impl ops::SubAssign<&Self> for Amounts {
+    fn sub_assign(&mut self, other: &Self) {
+        self.add_times(other, -1);
+    }
+}
+
+impl ops::Add for &Amounts {
+    type Output = Amounts;
+
+    fn add(self, other: Self) -> Amounts {
+        self.zip_with(other, i64::saturating_add)
+    }
+}
+
+impl ops::Sub for &Amounts {
+    type Output = Amounts;
+
+    fn sub(self, other: Self) -> Amounts {
+        self.zip_with(other, i64::saturating_sub)
+    }
+}
+
+impl fmt::Debug for Amounts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries((0..self.types()).map(|index| self.get(index))).finish()
+    }
+}

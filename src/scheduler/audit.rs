@@ -1,0 +1,90 @@
+//! Adds the books up afresh, to check their running sums.
+
+use slotmap::SecondaryMap;
+
+use super::{
+    Amounts, Books,
+    entities::{Column, Ledger},
+};
+use crate::records::ExecutionType;
+
+/// The books do not balance, which is a bug in this crate.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the books do not balance: {0}")]
+pub struct AuditError(pub(crate) String);
+
+impl AuditError {
+    pub(crate) fn unless(holds: bool, fault: impl FnOnce() -> String) -> Result<(), Self> {
+        if holds { Ok(()) } else { Err(Self(fault())) }
+    }
+}
+
+impl Books {
+    /// Checks that every sum is the sum of its parts, and that nodes and applications agree on every container.
+    /// It walks everything, so it is for tests.
+    pub fn audit(&self) -> Result<(), AuditError> {
+        self.audit_containers()?;
+        self.audit_nodes()?;
+        self.audit_usage()
+    }
+
+    fn audit_containers(&self) -> Result<(), AuditError> {
+        for (key, container) in &self.containers {
+            let listed = |list: Option<&Vec<_>>, slot: u32| list.and_then(|list| list.get(slot as usize)) == Some(&key);
+            let on_node = listed(self.node(container.node).map(|node| &node.containers), container.node_slot);
+            let in_app = match container.app_slot {
+                Some(slot) => listed(self.application(container.app).map(|app| &app.containers), slot),
+                None => container.is_started,
+            };
+            let found = self.find_container(container.id) == Some(key);
+            AuditError::unless(on_node && in_app && found, || format!("{} is missing from a list", container.id))?;
+        }
+        let live = self.containers.values().filter(|container| container.is_live()).count();
+        let in_apps: usize = self.apps.values().map(|app| app.containers.len()).sum();
+        let on_nodes: usize = self.nodes.values().map(|node| node.containers.len()).sum();
+        let agree = in_apps == live && [on_nodes, self.containers_by_id.len()] == [self.containers.len(); 2];
+        AuditError::unless(agree, || "a list holds a container that is not in the books".to_owned())
+    }
+
+    fn audit_nodes(&self) -> Result<(), AuditError> {
+        let (mut capacity, mut largest) = (Amounts::ZERO, Amounts::ZERO);
+        for (key, node) in &self.nodes {
+            let mut total = node.free.clone();
+            let containers = node.containers.iter().map(|key| &self.containers[*key]);
+            containers.filter(|c| c.execution_type == ExecutionType::Guaranteed).for_each(|c| total += &c.size);
+            AuditError::unless(total == node.capacity, || format!("used and free on {} are not all", node.host))?;
+            let known = node.hold().is_none_or(|hold| self.apps.get(hold.app).is_some_and(|a| a.holds.contains(&key)));
+            AuditError::unless(known, || format!("{} is held for nobody", node.host))?;
+            capacity += &node.capacity;
+            largest = largest.zip_with(&node.capacity, i64::max);
+        }
+        let agree = capacity == self.capacity && largest == self.largest_node().unwrap_or_default();
+        AuditError::unless(agree, || "the cluster's capacity is not that of its nodes".to_owned())
+    }
+
+    fn audit_usage(&self) -> Result<(), AuditError> {
+        let mut queues: SecondaryMap<_, _> = self.queues.keys().map(|key| (key, (Ledger::default(), 0))).collect();
+        for app in self.apps.values() {
+            let mut ledger = Ledger::default();
+            for container in app.containers.iter().map(|key| &self.containers[*key]) {
+                let usage = ledger.get_mut(self.nodes[container.node].partition);
+                usage.add(Column::of(container.execution_type), &container.size, 1);
+            }
+            for node in app.holds.iter().filter_map(|key| self.node(*key)) {
+                node.hold().inspect(|hold| ledger.get_mut(node.partition).add(Column::Held, &hold.size, 1));
+            }
+            for (_, ask) in app.demand.iter() {
+                ledger.get_mut(ask.partition()).add(Column::Pending, &ask.any().size, ask.any().count.into());
+            }
+            AuditError::unless(ledger == app.ledger, || format!("the sums of {} are off", app.id))?;
+            queues[app.queue].1 += 1;
+            for queue in std::iter::successors(Some(app.queue), |queue| self.queues[*queue].parent) {
+                queues[queue].0.add_ledger(&ledger, 1);
+            }
+        }
+        self.queues.iter().try_for_each(|(key, queue)| {
+            let agree = queues[key].0 == queue.ledger && queues[key].1 == queue.applications;
+            AuditError::unless(agree, || format!("the sums of {} are off", queue.path))
+        })
+    }
+}

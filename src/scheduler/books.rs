@@ -1,0 +1,135 @@
+use std::collections::BTreeMap;
+
+use slotmap::SlotMap;
+
+use super::{
+    Allocation, Amounts, AppKey, Application, ContainerKey, Node, NodeKey, Partition, Queue, QueueKey, Usage,
+    entities::Ledger,
+};
+use crate::{
+    collections::Map,
+    records::{ContainerId, ResourceTypes, Text},
+};
+
+/// Who has and wants what. The sums in it always balance, whatever a policy does.
+#[derive(Debug)]
+pub struct Books {
+    pub(super) types: ResourceTypes,
+    pub(super) minimum: Amounts,
+    pub(super) nodes: SlotMap<NodeKey, Node>,
+    pub(super) queues: SlotMap<QueueKey, Queue>,
+    pub(super) queues_by_path: Map<Text, QueueKey>,
+    pub(super) root: QueueKey,
+    pub(super) apps: SlotMap<AppKey, Application>,
+    pub(super) containers: SlotMap<ContainerKey, Allocation>,
+    pub(super) containers_by_id: Map<ContainerId, ContainerKey>,
+    pub(super) capacity: Amounts,
+    /// For each type, how many nodes have each amount of it.
+    node_sizes: Vec<BTreeMap<i64, usize>>,
+}
+
+impl Books {
+    pub(super) fn new(types: ResourceTypes, minimum: Amounts) -> Self {
+        let mut queues = SlotMap::with_key();
+        let path = Text::from_static("root");
+        let ledger = Ledger::default();
+        let root = queues.insert(Queue { path: path.clone(), parent: None, children: vec![], applications: 0, ledger });
+        Self {
+            node_sizes: vec![BTreeMap::new(); types.custom().len() + 2],
+            types,
+            minimum,
+            nodes: SlotMap::with_key(),
+            queues,
+            queues_by_path: Map::from_iter([(path, root)]),
+            root,
+            apps: SlotMap::with_key(),
+            containers: SlotMap::with_key(),
+            containers_by_id: Map::default(),
+            capacity: Amounts::ZERO,
+        }
+    }
+
+    /// The custom resource types, in the order of their indices in [`Amounts`].
+    pub fn types(&self) -> &ResourceTypes {
+        &self.types
+    }
+
+    /// The smallest container.
+    pub fn minimum_allocation(&self) -> &Amounts {
+        &self.minimum
+    }
+
+    /// The sum of all nodes.
+    pub fn capacity(&self) -> &Amounts {
+        &self.capacity
+    }
+
+    /// What all applications have and want in the default partition.
+    pub fn usage(&self) -> &Usage {
+        self.queues[self.root].usage(Partition::DEFAULT)
+    }
+
+    /// The most that any node has of each type; `None` without nodes.
+    pub fn largest_node(&self) -> Option<Amounts> {
+        let largest = |index: usize| self.node_sizes[index].last_key_value().map_or(0, |(amount, _)| *amount);
+        (!self.nodes.is_empty()).then(|| Amounts::from_fn(self.node_sizes.len(), largest))
+    }
+
+    /// The node under `key`.
+    pub fn node(&self, key: NodeKey) -> Option<&Node> {
+        self.nodes.get(key)
+    }
+
+    /// All nodes.
+    pub fn nodes(&self) -> impl ExactSizeIterator<Item = (NodeKey, &Node)> {
+        self.nodes.iter()
+    }
+
+    /// The queue above all others, named `root`.
+    pub fn root(&self) -> QueueKey {
+        self.root
+    }
+
+    /// The queue under `key`.
+    pub fn queue(&self, key: QueueKey) -> Option<&Queue> {
+        self.queues.get(key)
+    }
+
+    /// The queue with this full name, in which the leading `root.` may be left out.
+    pub fn find_queue(&self, path: &str) -> Option<QueueKey> {
+        let find = |path: &str| self.queues_by_path.get(path).copied();
+        find(path).or_else(|| find(&format!("root.{path}")))
+    }
+
+    /// The application under `key`.
+    pub fn application(&self, key: AppKey) -> Option<&Application> {
+        self.apps.get(key)
+    }
+
+    /// All applications.
+    pub fn applications(&self) -> impl ExactSizeIterator<Item = (AppKey, &Application)> {
+        self.apps.iter()
+    }
+
+    /// The container under `key`.
+    pub fn container(&self, key: ContainerKey) -> Option<&Allocation> {
+        self.containers.get(key)
+    }
+
+    /// The key of the container `id`.
+    pub fn find_container(&self, id: ContainerId) -> Option<ContainerKey> {
+        self.containers_by_id.get(&id).copied()
+    }
+
+    /// Adds a node's capacity to the cluster's, or with a `sign` of -1 takes it away.
+    pub(super) fn count_capacity(&mut self, capacity: &Amounts, sign: isize) {
+        self.capacity.add_times(capacity, sign as i64);
+        for (index, sizes) in self.node_sizes.iter_mut().enumerate() {
+            let nodes = sizes.entry(capacity.get(index)).or_default();
+            *nodes = nodes.wrapping_add_signed(sign);
+            if *nodes == 0 {
+                sizes.remove(&capacity.get(index));
+            }
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! The few operations that change the books' sums. Callers have checked their arguments.
+
+use super::{
+    Allocation, Amounts, AppKey, AskKey, AskUpdate, Books, ContainerKey, Ended, Entry, Hold, NodeKey, Partition,
+    QueueKey,
+    demand::Taken,
+    entities::{Column, Ledger},
+};
+use crate::records::{ExecutionType, Place};
+
+/// The most that one application may ask for, which leaves room for the others.
+const APPLICATION_DEMAND_LIMIT: i64 = 1 << 56;
+
+impl Books {
+    /// Adds `count` times `size` to an application and every queue above it.
+    #[inline]
+    pub(super) fn charge(&mut self, app: AppKey, partition: Partition, column: Column, size: &Amounts, count: i64) {
+        let app = &mut self.apps[app];
+        app.ledger.get_mut(partition).add(column, size, count);
+        let queue = app.queue;
+        self.up_from(queue, |ledger| ledger.get_mut(partition).add(column, size, count));
+    }
+
+    #[inline]
+    pub(super) fn up_from(&mut self, queue: QueueKey, mut change: impl FnMut(&mut Ledger)) {
+        let mut next = Some(queue);
+        while let Some(key) = next {
+            let queue = &mut self.queues[key];
+            change(&mut queue.ledger);
+            next = queue.parent;
+        }
+    }
+
+    /// Whether the sums stay within their limits if `updates` for any place are made. If not, the index of one at fault.
+    pub(super) fn check_demand<'u>(
+        &self,
+        app: AppKey,
+        updates: impl Iterator<Item = (usize, &'u AskUpdate)>,
+    ) -> Result<(), usize> {
+        let app = &self.apps[app];
+        let mut growth = Amounts::ZERO;
+        for (index, update) in updates {
+            let times = |entry: &Entry| {
+                let mut total = Amounts::ZERO;
+                total.add_times(&entry.size, entry.count.into());
+                total
+            };
+            let old = app.demand.get(update.key).map_or(Amounts::ZERO, |ask| times(ask.any()));
+            // Totals that fall are not set against those that rise, so that no sum overflows on the way.
+            growth += &times(&update.entry).zip_with(&old, |new, old| (new - old).max(0));
+            if !(&app.usage(Partition::DEFAULT).pending + &growth).within(APPLICATION_DEMAND_LIMIT)
+                || !(&self.usage().pending + &growth).within(Amounts::TOTAL_LIMIT)
+            {
+                return Err(index);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn set_any(&mut self, app: AppKey, key: AskKey, entry: Entry, partition: Partition) {
+        self.charge(app, partition, Column::Pending, &entry.size, entry.count.into());
+        if let Some((old, partition)) = self.apps[app].demand.set_any(key, entry, partition) {
+            self.charge(app, partition, Column::Pending, &old.size, -i64::from(old.count));
+        }
+    }
+
+    /// Enters a live container in every list and sum. Its two slots are set here.
+    pub(super) fn insert_container(&mut self, mut container: Allocation) -> ContainerKey {
+        let (app, node, id) = (container.app, container.node, container.id);
+        let partition = self.nodes[node].partition;
+        self.charge(app, partition, Column::of(container.execution_type), &container.size, 1);
+        let (app, node) = (&mut self.apps[app], &mut self.nodes[node]);
+        if container.execution_type == ExecutionType::Guaranteed {
+            node.free -= &container.size;
+        }
+        container.app_slot = Some(app.containers.len() as u32);
+        container.node_slot = node.containers.len() as u32;
+        let key = self.containers.insert(container);
+        app.containers.push(key);
+        node.containers.push(key);
+        self.containers_by_id.insert(id, key);
+        key
+    }
+
+    /// Refunds a live container. If it is started, it keeps its room on its node until it is vacated.
+    pub(super) fn end_container(&mut self, key: ContainerKey) -> Option<Ended> {
+        let container = self.containers.get_mut(key)?;
+        let slot = container.app_slot.take()?;
+        let Allocation { id, app, node, created, priority, request_id, execution_type, is_started, .. } = *container;
+        let (size, taken) = (container.size.clone(), container.taken.take());
+
+        let list = &mut self.apps[app].containers;
+        list.swap_remove(slot as usize);
+        if let Some(&moved) = list.get(slot as usize) {
+            self.containers[moved].app_slot = Some(slot);
+        }
+        let partition = self.nodes[node].partition;
+        self.charge(app, partition, Column::of(execution_type), &size, -1);
+        if !is_started {
+            self.vacate(key);
+        }
+        let was_unseen = taken.is_some();
+        if let Some(taken) = taken {
+            self.put_back(app, AskKey::new(priority, request_id), partition, &size, taken);
+        }
+        Some(Ended { key, id, app, node, size, created, was_unseen })
+    }
+
+    /// Forgets a container that has ended, and frees its room.
+    pub(super) fn vacate(&mut self, key: ContainerKey) {
+        let container = self.containers.remove(key).expect("only containers in the books are vacated");
+        self.containers_by_id.swap_remove(&container.id);
+        let node = &mut self.nodes[container.node];
+        if container.execution_type == ExecutionType::Guaranteed {
+            node.free += &container.size;
+        }
+        node.containers.swap_remove(container.node_slot as usize);
+        if let Some(&moved) = node.containers.get(container.node_slot as usize) {
+            self.containers[moved].node_slot = container.node_slot;
+        }
+    }
+
+    /// Adds 1 to each entry that a grant took from. The entry also regains the size and relax that it had then.
+    fn put_back(&mut self, app: AppKey, key: AskKey, partition: Partition, size: &Amounts, taken: Taken) {
+        let entries = match taken {
+            Taken::Any { relax } => vec![(Place::Any, Entry { size: size.clone(), count: 0, relax })],
+            Taken::Several(entries) => entries.into_vec(),
+        };
+        for (place, mut entry) in entries {
+            entry.count = self.apps[app].demand.count(key, &place).saturating_add(1);
+            match place {
+                Place::Named(name) => self.apps[app].demand.set_place(key, name, entry),
+                Place::Any => {
+                    let update = AskUpdate { key, place, entry };
+                    if self.check_demand(app, [(0, &update)].into_iter()).is_ok() {
+                        self.set_any(app, key, update.entry, partition);
+                    }
+                }
+            }
+        }
+    }
+
+    pub(super) fn drop_hold(&mut self, key: NodeKey) -> Option<Hold> {
+        let node = self.nodes.get_mut(key)?;
+        let (hold, partition) = (*node.hold.take()?, node.partition);
+        self.apps[hold.app].holds.remove(&key);
+        self.charge(hold.app, partition, Column::Held, &hold.size, -1);
+        Some(hold)
+    }
+}

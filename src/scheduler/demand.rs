@@ -1,0 +1,216 @@
+//! What one application still asks for.
+
+use std::collections::BTreeMap;
+
+use super::{Amounts, Node, Partition};
+use crate::{
+    collections::Map,
+    records::{ContainerId, Place, Text},
+};
+
+/// Names one of an application's asks. Lower keys are served first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub struct AskKey {
+    /// The ask's priority.
+    pub priority: i32,
+    /// Its allocation request id.
+    pub request_id: i64,
+    /// The container that it would change, for an ask that is not for new containers.
+    pub update: Option<ContainerId>,
+}
+
+impl AskKey {
+    /// The key of an ask for new containers.
+    pub const fn new(priority: i32, request_id: i64) -> Self {
+        Self { priority, request_id, update: None }
+    }
+}
+
+/// What is wanted under one key at one place.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    /// The size of each container.
+    pub size: Amounts,
+    /// How many are still wanted.
+    pub count: u32,
+    /// Whether locality may be relaxed to this place.
+    pub relax: bool,
+}
+
+/// A new total for one key and place.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AskUpdate {
+    /// Which ask.
+    pub key: AskKey,
+    /// Which of its places.
+    pub place: Place,
+    /// What is now wanted there.
+    pub entry: Entry,
+}
+
+impl AskUpdate {
+    /// Wants `count` containers of `size` at `place`, with relaxed locality.
+    pub const fn new(key: AskKey, place: Place, size: Amounts, count: u32) -> Self {
+        Self { key, place, entry: Entry { size, count, relax: true } }
+    }
+}
+
+/// Which entries a grant answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Locality {
+    /// Those of the node's host, its rack and any place.
+    Host,
+    /// Those of its rack and any place.
+    Rack,
+    /// Only that of any place.
+    Any,
+}
+
+/// How an ask says where it wants its containers.
+#[derive(Debug)]
+enum Placement {
+    /// By entries for hosts and racks.
+    Places(Map<Text, Entry>),
+}
+
+/// An ask whose count for any place is above 0.
+#[derive(Debug)]
+pub struct OpenAsk {
+    any: Entry,
+    placement: Placement,
+    partition: Partition,
+}
+
+impl OpenAsk {
+    /// The entry for any place, which bounds the others.
+    pub fn any(&self) -> &Entry {
+        &self.any
+    }
+
+    /// The entry that gives a grant on `node` at `level` its size. Its count can be 0.
+    pub fn entry(&self, node: &Node, level: Locality) -> Option<&Entry> {
+        let Placement::Places(places) = &self.placement;
+        match level {
+            Locality::Host => places.get(node.host()),
+            Locality::Rack => places.get(node.rack()),
+            Locality::Any => Some(&self.any),
+        }
+    }
+
+    /// How many hosts and racks have an entry.
+    pub fn places(&self) -> usize {
+        let Placement::Places(places) = &self.placement;
+        places.len()
+    }
+
+    /// The partition that it wants to run in.
+    pub fn partition(&self) -> Partition {
+        self.partition
+    }
+
+    /// Whether each entry that a grant on `node` at `level` takes from has something left.
+    pub fn wants(&self, node: &Node, level: Locality) -> bool {
+        let has = |wider| level > wider || self.entry(node, wider).is_some_and(|entry| entry.count > 0);
+        has(Locality::Host) && has(Locality::Rack)
+    }
+}
+
+/// The entries that a grant took from, as they were, to be put back if it dies unseen.
+#[derive(Debug)]
+pub(super) enum Taken {
+    /// Only that of any place, which had the grant's own size.
+    Any {
+        relax: bool,
+    },
+    Several(Box<[(Place, Entry)]>),
+}
+
+/// An application's asks.
+#[derive(Debug, Default)]
+pub struct Demand {
+    open: BTreeMap<AskKey, OpenAsk>,
+    /// Host and rack entries of keys with nothing for any place. They count again once the key opens.
+    dormant: BTreeMap<AskKey, Map<Text, Entry>>,
+}
+
+impl Demand {
+    /// Whether no ask is open.
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    /// The ask under `key`, if it is open.
+    pub fn get(&self, key: AskKey) -> Option<&OpenAsk> {
+        self.open.get(&key)
+    }
+
+    /// The open asks, in the order in which they are served.
+    pub fn iter(&self) -> impl Iterator<Item = (AskKey, &OpenAsk)> {
+        self.open.iter().map(|(key, ask)| (*key, ask))
+    }
+
+    /// The first open key after `key`, or the very first. A policy walks the keys with it while it grants.
+    pub fn key_after(&self, key: Option<AskKey>) -> Option<AskKey> {
+        use std::ops::Bound::{Excluded, Unbounded};
+        self.open.range((key.map_or(Unbounded, Excluded), Unbounded)).next().map(|(key, _)| *key)
+    }
+
+    pub(super) fn count(&self, key: AskKey, place: &Place) -> u32 {
+        let entry = match (place, self.open.get(&key)) {
+            (Place::Any, open) => open.map(OpenAsk::any),
+            (Place::Named(name), Some(OpenAsk { placement: Placement::Places(places), .. })) => places.get(name),
+            (Place::Named(name), None) => self.dormant.get(&key).and_then(|places| places.get(name)),
+        };
+        entry.map_or(0, |entry| entry.count)
+    }
+
+    pub(super) fn set_place(&mut self, key: AskKey, name: Text, entry: Entry) {
+        match self.open.get_mut(&key) {
+            Some(OpenAsk { placement: Placement::Places(places), .. }) => places.insert(name, entry),
+            None => self.dormant.entry(key).or_default().insert(name, entry),
+        };
+    }
+
+    /// Replaces the entry for any place, and returns the old one. A count of 0 deletes the key with all its entries.
+    pub(super) fn set_any(&mut self, key: AskKey, any: Entry, partition: Partition) -> Option<(Entry, Partition)> {
+        let (old, placement) = match self.open.remove(&key) {
+            Some(old) => (Some((old.any, old.partition)), old.placement),
+            None => (None, Placement::Places(self.dormant.remove(&key).unwrap_or_default())),
+        };
+        if any.count > 0 {
+            self.open.insert(key, OpenAsk { any, placement, partition });
+        }
+        old
+    }
+
+    /// Counts down the entries of a grant that [`OpenAsk::wants`]. Those that reach 0 go, and the others stay.
+    pub(super) fn take(&mut self, key: AskKey, node: &Node, level: Locality) -> Taken {
+        let ask = self.open.get_mut(&key).expect("the grant was checked against an open ask");
+        let Placement::Places(places) = &mut ask.placement;
+        let taken = if level == Locality::Any {
+            Taken::Any { relax: ask.any.relax }
+        } else {
+            let mut taken = vec![(Place::Any, ask.any.clone())];
+            for name in [node.rack(), node.host()].into_iter().take(if level == Locality::Host { 2 } else { 1 }) {
+                // A host that is named like its rack has one entry for both, which may be gone by now.
+                let Some(entry) = places.get_mut(name) else { continue };
+                taken.push((Place::Named(name.clone()), entry.clone()));
+                entry.count -= 1;
+                if entry.count == 0 {
+                    places.swap_remove(name);
+                }
+            }
+            Taken::Several(taken.into())
+        };
+        ask.any.count -= 1;
+        if ask.any.count == 0 {
+            if !places.is_empty() {
+                self.dormant.insert(key, std::mem::take(places));
+            }
+            self.open.remove(&key);
+        }
+        taken
+    }
+}

@@ -1,0 +1,382 @@
+use std::{collections::VecDeque, fmt};
+
+use smallvec::SmallVec;
+
+use super::{
+    Admission, Allocation, Amounts, AppKey, Application, AskUpdate, Books, Change, ContainerKey, Decision, Demand,
+    Ended, Fit, Node, NodeKey, Partition, Policy, Rejection, Transaction,
+    entities::{Column, Ledger},
+};
+use crate::{
+    collections::Set,
+    records::{AttemptId, Container, ContainerId, Place, ResourceTypes, Text, Timestamp},
+};
+
+/// Why the books refused what a host told them. Nothing has changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum BooksError {
+    /// A key names nothing, or an application with no attempt.
+    #[error("a key is stale, or the application has no attempt")]
+    Stale,
+    /// A size is negative or above [`Amounts::LIMIT`], or a sum would pass its limit.
+    #[error("a size is negative, or more than the books can count")]
+    OutOfRange,
+    /// The same, for the ask at this index.
+    #[error("ask {0} is negative, or more than the books can count")]
+    Ask(usize),
+    /// The container is in the books already.
+    #[error("{0} is in the books already")]
+    Duplicate(ContainerId),
+}
+
+/// How an attempt starts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct AttemptStart {
+    /// Whether it takes over its predecessor's blacklist, with the containers that were kept.
+    pub inherits: bool,
+    /// Whether its first container is for its ApplicationMaster.
+    pub awaits_master: bool,
+    /// The epoch for the ids of its containers. Only the lowest 24 bits count.
+    pub epoch: u32,
+}
+
+/// The books and a policy, as a host drives them. A call with a stale key does nothing.
+pub struct Scheduler {
+    books: Books,
+    policy: Box<dyn Policy>,
+    fit: Fit,
+    decisions: VecDeque<Decision>,
+}
+
+impl Scheduler {
+    /// An empty cluster that counts `types` and whose smallest container is `minimum`.
+    pub fn new(policy: impl Policy + 'static, types: ResourceTypes, minimum: Amounts) -> Self {
+        let (books, fit) = (Books::new(types, minimum), policy.fit());
+        let mut scheduler = Self { books, policy: Box::new(policy), fit, decisions: VecDeque::new() };
+        scheduler.transact(Timestamp::ZERO, None, |policy, txn| policy.start(txn));
+        scheduler
+    }
+
+    /// The books.
+    pub fn books(&self) -> &Books {
+        &self.books
+    }
+
+    /// The policy.
+    pub fn policy(&self) -> &dyn Policy {
+        &*self.policy
+    }
+
+    /// Lets the policy place containers on `node`.
+    pub fn offer(&mut self, now: Timestamp, node: NodeKey) {
+        if self.books.nodes.contains_key(node) {
+            self.transact(now, Some(node), |policy, txn| policy.offer(node, txn));
+        }
+    }
+
+    /// Lets the policy do its timed work, if any is due.
+    pub fn handle_timeout(&mut self, now: Timestamp) {
+        if self.policy.poll_timeout().is_some_and(|due| due <= now) {
+            self.transact(now, None, |policy, txn| policy.handle_timeout(txn));
+        }
+    }
+
+    /// The policy's next decision, oldest first.
+    pub fn poll_decision(&mut self) -> Option<Decision> {
+        self.decisions.pop_front()
+    }
+
+    /// How much more the policy thinks `app` could get.
+    pub fn headroom(&mut self, app: AppKey) -> Amounts {
+        if self.books.apps.contains_key(app) { self.policy.headroom(app, &self.books) } else { Amounts::ZERO }
+    }
+
+    /// Adds an empty node to the default partition.
+    pub fn add_node(
+        &mut self,
+        host: impl Into<Text>,
+        rack: impl Into<Text>,
+        capacity: Amounts,
+    ) -> Result<NodeKey, BooksError> {
+        self.check_capacity(&capacity, &Amounts::ZERO)?;
+        self.books.count_capacity(&capacity, 1);
+        let (host, rack, free, partition) = (host.into(), rack.into(), capacity.clone(), Partition::DEFAULT);
+        let node = Node { host, rack, partition, capacity, free, containers: Vec::new(), hold: None };
+        let key = self.books.nodes.insert(node);
+        self.tell(Change::NodeAdded(key));
+        Ok(key)
+    }
+
+    /// Changes a node's capacity. Its containers stay, even if they no longer fit.
+    pub fn resize_node(&mut self, key: NodeKey, capacity: Amounts) -> Result<(), BooksError> {
+        let old = self.books.node(key).ok_or(BooksError::Stale)?.capacity.clone();
+        self.check_capacity(&capacity, &old)?;
+        if capacity != old {
+            self.books.count_capacity(&old, -1);
+            self.books.count_capacity(&capacity, 1);
+            let node = &mut self.books.nodes[key];
+            node.free += &(&capacity - &old);
+            node.capacity = capacity;
+            self.tell(Change::NodeResized(key));
+        }
+        Ok(())
+    }
+
+    /// Removes a node, and returns its live containers, which end, by id.
+    pub fn remove_node(&mut self, key: NodeKey) -> Vec<Ended> {
+        let Some(node) = self.books.node(key) else { return Vec::new() };
+        let containers = node.containers.clone();
+        self.tell(Change::NodeLeaving(key));
+        let ended = self.end_all(containers);
+        while let Some(&container) = self.books.nodes[key].containers.last() {
+            self.books.vacate(container);
+        }
+        self.drop_hold(key);
+        let node = self.books.nodes.remove(key).expect("the node was found above");
+        self.books.count_capacity(&node.capacity, -1);
+        self.tell(Change::NodeRemoved(key));
+        ended
+    }
+
+    /// Adds an application, if the policy admits it. It can ask once it has an attempt.
+    pub fn add_application(&mut self, now: Timestamp, admission: &Admission) -> Result<AppKey, Rejection> {
+        let queue = self.transact(now, None, |policy, txn| policy.admit(admission, txn))?;
+        let missing = || Rejection(Text::from_static("the scheduling policy chose a queue that does not exist"));
+        self.books.queues.get_mut(queue).ok_or_else(missing)?.applications += 1;
+        let key = self.books.apps.insert(Application {
+            id: admission.id,
+            user: admission.user.clone(),
+            queue,
+            priority: admission.priority,
+            attempt: None,
+            started: now,
+            awaits_master: false,
+            next_container: 1,
+            demand: Demand::default(),
+            blacklist: Set::default(),
+            master_blacklist: Set::default(),
+            containers: Vec::new(),
+            unseen: Vec::new(),
+            holds: Default::default(),
+            ledger: Ledger::default(),
+        });
+        self.tell(Change::ApplicationAdded(key));
+        Ok(key)
+    }
+
+    /// Removes an application, and returns the containers that it still had, which end, by id.
+    pub fn remove_application(&mut self, key: AppKey) -> Vec<Ended> {
+        let ended = self.stop_attempt(key, |_| false);
+        if let Some(app) = self.books.apps.get(key) {
+            self.books.queues[app.queue].applications -= 1;
+            self.tell(Change::ApplicationLeaving(key));
+            self.books.apps.remove(key);
+        }
+        ended
+    }
+
+    /// Starts an attempt, unless the application has one.
+    pub fn start_attempt(&mut self, now: Timestamp, key: AppKey, attempt: AttemptId, how: AttemptStart) {
+        let Some(app) = self.books.apps.get_mut(key).filter(|app| app.attempt.is_none()) else { return };
+        (app.attempt, app.started, app.awaits_master) = (Some(attempt), now, how.awaits_master);
+        app.next_container = (u64::from(how.epoch) << ContainerId::SEQUENCE_BITS) + 1;
+        app.master_blacklist.clear();
+        if !how.inherits {
+            app.blacklist.clear();
+        }
+        self.tell(Change::AttemptStarted { app: key, inherits: how.inherits });
+    }
+
+    /// Stops an application's attempt. Returns its containers that are not to be kept, which end, by id.
+    pub fn stop_attempt(&mut self, key: AppKey, mut keep: impl FnMut(ContainerKey) -> bool) -> Vec<Ended> {
+        let Some(app) = self.books.application(key) else { return Vec::new() };
+        let ending = |container: &ContainerKey| self.books.containers[*container].taken.is_some() || !keep(*container);
+        let ended = self.end_all(app.containers.iter().copied().filter(ending).collect());
+        while let Some(&node) = self.books.apps[key].holds.first() {
+            self.drop_hold(node);
+        }
+        let app = &mut self.books.apps[key];
+        app.unseen.clear();
+        let (attempt, demand) = (app.attempt.take(), std::mem::take(&mut app.demand));
+        for (_, ask) in demand.iter() {
+            let count = -i64::from(ask.any().count);
+            self.books.charge(key, ask.partition(), Column::Pending, &ask.any().size, count);
+        }
+        if attempt.is_some() {
+            self.tell(Change::AttemptStopped(key));
+        }
+        ended
+    }
+
+    /// Notes that an attempt has its ApplicationMaster's container, so that its own blacklist now applies.
+    pub fn master_granted(&mut self, app: AppKey) {
+        if let Some(app) = self.books.apps.get_mut(app) {
+            app.awaits_master = false;
+        }
+    }
+
+    /// Replaces totals, all or none. Of two for one key and place the later wins. A count of 0 for any place deletes
+    /// the key, with its host and rack entries.
+    pub fn ask(&mut self, app: AppKey, updates: &[AskUpdate]) -> Result<(), BooksError> {
+        let totals = self.check_asks(app, updates)?;
+        if updates.is_empty() {
+            return Ok(());
+        }
+        for update in updates {
+            if let Place::Named(name) = &update.place {
+                self.books.apps[app].demand.set_place(update.key, name.clone(), update.entry.clone());
+            }
+        }
+        for (_, update) in totals {
+            self.books.set_any(app, update.key, update.entry.clone(), Partition::DEFAULT);
+        }
+        self.tell(Change::Demand(app));
+        Ok(())
+    }
+
+    /// Whether [`ask`](Self::ask) would succeed. If so, the updates for any place that would count, by index.
+    pub(crate) fn check_asks<'u>(
+        &self,
+        app: AppKey,
+        updates: &'u [AskUpdate],
+    ) -> Result<SmallVec<[(usize, &'u AskUpdate); 4]>, BooksError> {
+        self.books.application(app).and_then(Application::attempt).ok_or(BooksError::Stale)?;
+        if let Some(index) = updates.iter().position(|update| !self.is_countable(&update.entry.size)) {
+            return Err(BooksError::Ask(index));
+        }
+        let mut totals: SmallVec<[_; 4]> = updates.iter().enumerate().filter(|(_, u)| u.place == Place::Any).collect();
+        totals.sort_by_key(|(index, update)| (update.key, std::cmp::Reverse(*index)));
+        totals.dedup_by_key(|(_, update)| update.key);
+        self.books.check_demand(app, totals.iter().copied()).map_err(BooksError::Ask)?;
+        Ok(totals)
+    }
+
+    /// Adds hosts and racks to the blacklist that applies now, and then takes others off it.
+    pub fn blacklist(&mut self, key: AppKey, add: &[Text], remove: &[Text]) {
+        let Some(app) = self.books.apps.get_mut(key) else { return };
+        let list = if app.awaits_master { &mut app.master_blacklist } else { &mut app.blacklist };
+        let added = add.iter().filter(|place| list.insert((*place).clone())).count();
+        let removed = remove.iter().filter(|place| list.swap_remove(*place)).count();
+        if added + removed > 0 {
+            self.tell(Change::Blacklist(key));
+        }
+    }
+
+    /// Hands over an application's new containers, oldest first. One that ends after this is not asked for again.
+    pub fn pull(&mut self, app: AppKey) -> Vec<ContainerKey> {
+        let mut new = self.books.apps.get_mut(app).map(|app| std::mem::take(&mut app.unseen)).unwrap_or_default();
+        new.retain(|key| self.books.containers.get_mut(*key).is_some_and(|found| found.taken.take().is_some()));
+        new
+    }
+
+    /// Notes that a container's node runs it. From now on it keeps its room until it is [vacated](Self::vacate).
+    pub fn container_started(&mut self, key: ContainerKey) {
+        if let Some(container) = self.books.containers.get_mut(key) {
+            container.is_started = true;
+        }
+    }
+
+    /// Ends a live container, which then no longer counts for its application and queues.
+    pub fn end_container(&mut self, key: ContainerKey) -> Option<Ended> {
+        let ended = self.books.end_container(key)?;
+        self.tell(Change::Ended(&ended));
+        Some(ended)
+    }
+
+    /// Notes that a container is gone from its node. If it was still live, it ends and is returned.
+    pub fn vacate(&mut self, key: ContainerKey) -> Option<Ended> {
+        let container = self.books.containers.get_mut(key)?;
+        if container.is_live() {
+            container.is_started = false;
+            return self.end_container(key);
+        }
+        self.books.vacate(key);
+        None
+    }
+
+    /// Enters a container that was granted before a restart and is running on `node`, whether it fits or not.
+    pub fn recover_container(
+        &mut self,
+        now: Timestamp,
+        app: AppKey,
+        node: NodeKey,
+        container: &Container,
+    ) -> Result<ContainerKey, BooksError> {
+        let (application, on) = self.books.application(app).zip(self.books.node(node)).ok_or(BooksError::Stale)?;
+        if self.books.find_container(container.id).is_some() {
+            return Err(BooksError::Duplicate(container.id));
+        }
+        let size = Amounts::from_resource(&container.resource, &self.books.types).or(Err(BooksError::OutOfRange))?;
+        let usage = self.books.usage();
+        let sums = [&usage.used, &usage.opportunistic, &(&on.capacity - &on.free)];
+        if !sums.into_iter().all(|sum| (sum + &size).within(Amounts::TOTAL_LIMIT)) {
+            return Err(BooksError::OutOfRange);
+        }
+        // A node may name a container that this very attempt and epoch have yet to number.
+        let id = container.id;
+        let next = application.attempt.map(|attempt| attempt.container(application.next_container));
+        if next.is_some_and(|next| (next.attempt(), next.epoch()) == (id.attempt(), id.epoch()) && next <= id) {
+            self.books.apps[app].next_container = id.number().wrapping_add(1);
+        }
+        let key = self.books.insert_container(Allocation {
+            id,
+            app,
+            node,
+            size,
+            priority: container.priority,
+            request_id: container.request_id,
+            version: container.version,
+            execution_type: container.execution_type,
+            tags: container.tags.clone(),
+            created: now,
+            is_started: true,
+            taken: None,
+            app_slot: None,
+            node_slot: 0,
+        });
+        self.tell(Change::Recovered(key));
+        Ok(key)
+    }
+
+    fn is_countable(&self, size: &Amounts) -> bool {
+        size.within(Amounts::LIMIT) && size.types() <= self.books.types.custom().len() + 2
+    }
+
+    /// Whether a node of `capacity` can be counted in place of one that has `replaced`.
+    pub(crate) fn check_capacity(&self, capacity: &Amounts, replaced: &Amounts) -> Result<(), BooksError> {
+        let total = &(&self.books.capacity - replaced) + capacity;
+        (self.is_countable(capacity) && total.within(Amounts::TOTAL_LIMIT)).then_some(()).ok_or(BooksError::OutOfRange)
+    }
+
+    fn end_all(&mut self, mut containers: Vec<ContainerKey>) -> Vec<Ended> {
+        containers.sort_by_key(|key| self.books.containers[*key].id);
+        containers.into_iter().filter_map(|key| self.end_container(key)).collect()
+    }
+
+    fn drop_hold(&mut self, node: NodeKey) {
+        if let Some(hold) = self.books.drop_hold(node) {
+            self.tell(Change::HoldDropped(node, &hold));
+        }
+    }
+
+    fn tell(&mut self, change: Change<'_>) {
+        self.policy.changed(change, &self.books);
+    }
+
+    fn transact<T>(
+        &mut self,
+        now: Timestamp,
+        offered: Option<NodeKey>,
+        act: impl FnOnce(&mut dyn Policy, &mut Transaction<'_>) -> T,
+    ) -> T {
+        let (books, decisions) = (&mut self.books, &mut self.decisions);
+        act(&mut *self.policy, &mut Transaction { books, decisions, offered, fit: self.fit, now })
+    }
+}
+
+impl fmt::Debug for Scheduler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scheduler").field("books", &self.books).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,311 @@
+//! The things that the books hold. Policies read them; only the books change them.
+
+use std::collections::BTreeSet;
+
+use smallvec::SmallVec;
+
+use super::{Amounts, AskKey, Demand, demand::Taken};
+use crate::{
+    collections::Set,
+    records::{ApplicationId, AttemptId, ContainerId, ExecutionType, Text, Timestamp},
+};
+
+slotmap::new_key_type! {
+    /// Names a [`Node`] in the books. A stale key names nothing.
+    pub struct NodeKey;
+    /// Names a [`Queue`] in the books. A stale key names nothing.
+    pub struct QueueKey;
+    /// Names an [`Application`] in the books. A stale key names nothing.
+    pub struct AppKey;
+    /// Names an [`Allocation`] in the books. A stale key names nothing.
+    pub struct ContainerKey;
+}
+
+/// A set of nodes with one node label. Usage and demand are kept for each apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Partition(u32);
+
+impl Partition {
+    /// The nodes without a label.
+    pub const DEFAULT: Self = Self(0);
+}
+
+/// What an application, or all those under a queue, have and want.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Usage {
+    /// Guaranteed containers that have not ended.
+    pub used: Amounts,
+    /// Opportunistic containers that have not ended.
+    pub opportunistic: Amounts,
+    /// Places held on nodes.
+    pub held: Amounts,
+    /// Open asks: the size times the count for any place.
+    pub pending: Amounts,
+}
+
+static NO_USAGE: Usage =
+    Usage { used: Amounts::ZERO, opportunistic: Amounts::ZERO, held: Amounts::ZERO, pending: Amounts::ZERO };
+
+/// The columns of a [`Usage`].
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Column {
+    Used,
+    Opportunistic,
+    Held,
+    Pending,
+}
+
+impl Column {
+    pub(super) const fn of(execution: ExecutionType) -> Self {
+        match execution {
+            ExecutionType::Guaranteed => Self::Used,
+            ExecutionType::Opportunistic => Self::Opportunistic,
+        }
+    }
+}
+
+impl Usage {
+    #[inline]
+    pub(super) fn add(&mut self, column: Column, size: &Amounts, count: i64) {
+        match column {
+            Column::Used => &mut self.used,
+            Column::Opportunistic => &mut self.opportunistic,
+            Column::Held => &mut self.held,
+            Column::Pending => &mut self.pending,
+        }
+        .add_times(size, count);
+    }
+}
+
+/// A [`Usage`] for each partition.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Ledger(SmallVec<[Usage; 1]>);
+
+impl Ledger {
+    pub(super) fn get(&self, partition: Partition) -> &Usage {
+        self.0.get(partition.0 as usize).unwrap_or(&NO_USAGE)
+    }
+
+    #[inline]
+    pub(super) fn get_mut(&mut self, partition: Partition) -> &mut Usage {
+        let index = partition.0 as usize;
+        if self.0.len() <= index {
+            self.0.resize(index + 1, Usage::default());
+        }
+        &mut self.0[index]
+    }
+
+    pub(super) fn add_ledger(&mut self, other: &Self, sign: i64) {
+        for (index, usage) in (0..).zip(&other.0) {
+            let own = self.get_mut(Partition(index));
+            own.add(Column::Used, &usage.used, sign);
+            own.add(Column::Opportunistic, &usage.opportunistic, sign);
+            own.add(Column::Held, &usage.held, sign);
+            own.add(Column::Pending, &usage.pending, sign);
+        }
+    }
+}
+
+impl PartialEq for Ledger {
+    fn eq(&self, other: &Self) -> bool {
+        (0..self.0.len().max(other.0.len()) as u32).all(|at| self.get(Partition(at)) == other.get(Partition(at)))
+    }
+}
+
+/// Defines methods that lend out (`&`) or copy fields.
+macro_rules! getters {
+    ($type:ident { $($(#[$doc:meta])* $([$borrow:tt])? $field:ident: $returned:ty;)* }) => {
+        impl $type {$(
+            $(#[$doc])*
+            pub fn $field(&self) -> $($borrow)? $returned {
+                $($borrow)? self.$field
+            }
+        )*}
+    };
+}
+
+/// A place kept on a node for an ask that does not fit there yet. Hadoop calls this a reserved container.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hold {
+    /// For whom.
+    pub app: AppKey,
+    /// For which of its asks.
+    pub key: AskKey,
+    /// How much.
+    pub size: Amounts,
+}
+
+/// A node that the scheduler can use.
+#[derive(Debug)]
+pub struct Node {
+    pub(super) host: Text,
+    pub(super) rack: Text,
+    pub(super) partition: Partition,
+    pub(super) capacity: Amounts,
+    pub(super) free: Amounts,
+    pub(super) containers: Vec<ContainerKey>,
+    pub(super) hold: Option<Box<Hold>>,
+}
+
+getters!(Node {
+    /// Its host's name.
+    [&] host: Text;
+    /// Its rack's name.
+    [&] rack: Text;
+    /// Its partition.
+    partition: Partition;
+    /// All that it has.
+    [&] capacity: Amounts;
+    /// What its guaranteed containers leave. This is negative where it has shrunk or a type is not [fitted](super::Fit).
+    [&] free: Amounts;
+    /// Its containers, with those that have ended but that it has not yet reported gone.
+    [&] containers: [ContainerKey];
+});
+
+impl Node {
+    /// The most containers that one node holds.
+    pub const MAX_CONTAINERS: usize = 10_000;
+
+    /// The place kept on it, if any.
+    pub fn hold(&self) -> Option<&Hold> {
+        self.hold.as_deref()
+    }
+}
+
+/// A queue. The books keep the tree and its sums; what a queue is entitled to is the policy's business.
+#[derive(Debug)]
+pub struct Queue {
+    pub(super) path: Text,
+    pub(super) parent: Option<QueueKey>,
+    pub(super) children: Vec<QueueKey>,
+    pub(super) applications: usize,
+    pub(super) ledger: Ledger,
+}
+
+getters!(Queue {
+    /// Its full name, such as `root.prod.etl`.
+    [&] path: Text;
+    /// The queue above it; `None` for the root.
+    parent: Option<QueueKey>;
+    /// The queues directly below it, oldest first.
+    [&] children: [QueueKey];
+    /// How many applications are directly in it.
+    applications: usize;
+});
+
+impl Queue {
+    /// What everything below it has and wants in `partition`.
+    pub fn usage(&self, partition: Partition) -> &Usage {
+        self.ledger.get(partition)
+    }
+}
+
+/// An application, with its present attempt.
+#[derive(Debug)]
+pub struct Application {
+    pub(super) id: ApplicationId,
+    pub(super) user: Text,
+    pub(super) queue: QueueKey,
+    pub(super) priority: i32,
+    pub(super) attempt: Option<AttemptId>,
+    pub(super) started: Timestamp,
+    pub(super) awaits_master: bool,
+    pub(super) next_container: u64,
+    pub(super) demand: Demand,
+    pub(super) blacklist: Set<Text>,
+    pub(super) master_blacklist: Set<Text>,
+    pub(super) containers: Vec<ContainerKey>,
+    /// Grants not yet pulled, oldest first. Those that have ended since are stale keys.
+    pub(super) unseen: Vec<ContainerKey>,
+    pub(super) holds: BTreeSet<NodeKey>,
+    pub(super) ledger: Ledger,
+}
+
+getters!(Application {
+    /// Its id.
+    id: ApplicationId;
+    /// Who submitted it.
+    [&] user: Text;
+    /// Its queue.
+    queue: QueueKey;
+    /// Its priority; higher goes first.
+    priority: i32;
+    /// Its attempt; `None` before the first and between two.
+    attempt: Option<AttemptId>;
+    /// When its latest attempt started.
+    started: Timestamp;
+    /// Whether the attempt still needs a container for its ApplicationMaster.
+    awaits_master: bool;
+    /// What it asks for.
+    [&] demand: Demand;
+    /// Its containers that have not ended, in no particular order.
+    [&] containers: [ContainerKey];
+});
+
+impl Application {
+    /// What it has and wants in `partition`.
+    pub fn usage(&self, partition: Partition) -> &Usage {
+        self.ledger.get(partition)
+    }
+
+    /// Whether it wants no new containers on `node`. Its ApplicationMaster's container has a list of its own.
+    pub fn blacklists(&self, node: &Node) -> bool {
+        let list = if self.awaits_master { &self.master_blacklist } else { &self.blacklist };
+        !list.is_empty() && (list.contains(&node.host) || list.contains(&node.rack))
+    }
+}
+
+/// A container in the books.
+#[derive(Debug)]
+pub struct Allocation {
+    pub(super) id: ContainerId,
+    pub(super) app: AppKey,
+    pub(super) node: NodeKey,
+    pub(super) size: Amounts,
+    pub(super) priority: i32,
+    pub(super) request_id: i64,
+    pub(super) version: u32,
+    pub(super) execution_type: ExecutionType,
+    pub(super) tags: Option<std::sync::Arc<[Text]>>,
+    pub(super) created: Timestamp,
+    pub(super) is_started: bool,
+    /// Until it is pulled.
+    pub(super) taken: Option<Taken>,
+    /// Its place in its application's list, until it ends.
+    pub(super) app_slot: Option<u32>,
+    /// Its place in its node's list.
+    pub(super) node_slot: u32,
+}
+
+getters!(Allocation {
+    /// Its id.
+    id: ContainerId;
+    /// Its application. One that has ended can outlast it.
+    app: AppKey;
+    /// Its node.
+    node: NodeKey;
+    /// Its size.
+    [&] size: Amounts;
+    /// The priority of its ask.
+    priority: i32;
+    /// The request id of its ask.
+    request_id: i64;
+    /// How often it has been updated.
+    version: u32;
+    /// Guaranteed or opportunistic.
+    execution_type: ExecutionType;
+    /// Its allocation tags.
+    [&] tags: Option<std::sync::Arc<[Text]>>;
+    /// When it was granted or recovered.
+    created: Timestamp;
+    /// Whether its node has reported it running.
+    is_started: bool;
+});
+
+impl Allocation {
+    /// Whether it counts for its application. If not, it only takes up room until its node reports it gone.
+    pub fn is_live(&self) -> bool {
+        self.app_slot.is_some()
+    }
+}

@@ -1,0 +1,233 @@
+use std::collections::VecDeque;
+
+use super::{
+    Allocation, Amounts, AppKey, AskKey, Books, ContainerKey, Fit, Hold, Locality, Node, NodeKey, OpenAsk, Queue,
+    QueueKey,
+    entities::{Column, Ledger},
+};
+use crate::records::{ContainerId, ExecutionType, Text, Timestamp};
+
+/// A move that a policy has made, and that its host must act on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Decision {
+    /// A container has been granted.
+    Allocated {
+        /// Its key.
+        key: ContainerKey,
+        /// Its id.
+        id: ContainerId,
+        /// To whom.
+        app: AppKey,
+    },
+    /// A container is likely to be preempted.
+    Warned(ContainerId),
+    /// A container has been taken back.
+    Preempted(Ended),
+}
+
+/// A container that has just ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Ended {
+    /// Its key, which is stale unless it still takes up room on its node.
+    pub key: ContainerKey,
+    /// Its id.
+    pub id: ContainerId,
+    /// Its application.
+    pub app: AppKey,
+    /// Its node.
+    pub node: NodeKey,
+    /// Its size.
+    pub size: Amounts,
+    /// When it was granted or recovered.
+    pub created: Timestamp,
+    /// Whether it was never pulled, so that its ask has been put back.
+    pub was_unseen: bool,
+}
+
+/// Why the books refused a move. Nothing has changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum MoveError {
+    /// A key names nothing, or a container that has ended.
+    #[error("a key is stale")]
+    Stale,
+    /// The application wants nothing under that key at that level.
+    #[error("nothing is asked for there")]
+    NotAsked,
+    /// The node has too little free, or as many containers as it may have.
+    #[error("the node has no room")]
+    NoRoom,
+    /// The node is held for another ask.
+    #[error("the node is held for another ask")]
+    Held,
+    /// The node was not offered, so nothing can be placed on it now.
+    #[error("the node was not offered")]
+    NotOffered,
+    /// A sum or a container number would pass its limit.
+    #[error("the books cannot count that high")]
+    Overflow,
+    /// A queue's name is empty, holds a dot or is taken.
+    #[error("the queue's name is empty, holds a dot or is taken")]
+    QueueName,
+    /// The queue is the root, or has applications or queues in it.
+    #[error("the queue is in use")]
+    QueueInUse,
+}
+
+/// A policy's access to the books. Each move is checked and committed at once.
+#[derive(Debug)]
+pub struct Transaction<'a> {
+    pub(super) books: &'a mut Books,
+    pub(super) decisions: &'a mut VecDeque<Decision>,
+    pub(super) offered: Option<NodeKey>,
+    pub(super) fit: Fit,
+    pub(super) now: Timestamp,
+}
+
+impl Transaction<'_> {
+    /// The books, with every move made so far.
+    pub fn books(&self) -> &Books {
+        self.books
+    }
+
+    /// The time.
+    pub fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    /// Grants `app` one container on the offered node, of the size that its ask `key` has at `level`.
+    ///
+    /// If the node is held for this ask, the grant takes the hold's place.
+    pub fn allocate(&mut self, app: AppKey, key: AskKey, level: Locality) -> Result<ContainerKey, MoveError> {
+        let (node_key, node, ask, size) = self.check(app, key, level)?;
+        if !self.fit.allows(size, &node.free) || node.containers.len() >= Node::MAX_CONTAINERS {
+            return Err(MoveError::NoRoom);
+        }
+        if node.hold().is_some_and(|hold| (hold.app, hold.key) != (app, key)) {
+            return Err(MoveError::Held);
+        }
+        let (size, pending, partition) = (size.clone(), ask.any().size.clone(), ask.partition());
+        let application = &self.books.apps[app];
+        let id = application.attempt.ok_or(MoveError::NotAsked)?.container(application.next_container);
+        let sums_fit = self.books.usage().used.all_with(&size, |used, size| used + size <= Amounts::TOTAL_LIMIT);
+        if id.sequence() == 0 || !sums_fit || self.books.containers_by_id.contains_key(&id) {
+            return Err(MoveError::Overflow);
+        }
+
+        self.books.drop_hold(node_key);
+        self.books.charge(app, partition, Column::Pending, &pending, -1);
+        let application = &mut self.books.apps[app];
+        application.next_container = application.next_container.wrapping_add(1);
+        let taken = application.demand.take(key, &self.books.nodes[node_key], level);
+        let container = self.books.insert_container(Allocation {
+            id,
+            app,
+            node: node_key,
+            size,
+            priority: key.priority,
+            request_id: key.request_id,
+            version: 0,
+            execution_type: ExecutionType::Guaranteed,
+            tags: None,
+            created: self.now,
+            is_started: false,
+            taken: Some(taken),
+            app_slot: None,
+            node_slot: 0,
+        });
+        self.books.apps[app].unseen.push(container);
+        self.decisions.push_back(Decision::Allocated { key: container, id, app });
+        Ok(container)
+    }
+
+    /// Keeps the offered node for `app`'s ask `key`, until there is room for it. The ask's counts do not change.
+    pub fn hold(&mut self, app: AppKey, key: AskKey, level: Locality) -> Result<(), MoveError> {
+        let (node_key, node, _, size) = self.check(app, key, level)?;
+        if !self.fit.allows(size, &node.capacity) {
+            return Err(MoveError::NoRoom);
+        }
+        if node.hold.is_some() {
+            return Err(MoveError::Held);
+        }
+        if !(&self.books.usage().held + size).within(Amounts::TOTAL_LIMIT) {
+            return Err(MoveError::Overflow);
+        }
+        let (size, partition) = (size.clone(), node.partition);
+        self.books.charge(app, partition, Column::Held, &size, 1);
+        self.books.apps[app].holds.insert(node_key);
+        self.books.nodes[node_key].hold = Some(Box::new(Hold { app, key, size }));
+        Ok(())
+    }
+
+    /// Gives up the hold on any node, and returns it.
+    pub fn unhold(&mut self, node: NodeKey) -> Option<Hold> {
+        self.books.drop_hold(node)
+    }
+
+    /// Tells a container's application that it is likely to be preempted.
+    pub fn warn(&mut self, container: ContainerKey) -> Result<(), MoveError> {
+        let container = self.books.container(container).filter(|found| found.is_live()).ok_or(MoveError::Stale)?;
+        self.decisions.push_back(Decision::Warned(container.id));
+        Ok(())
+    }
+
+    /// Takes a container back. If it has started, its node has the room again only once it reports the exit.
+    pub fn preempt(&mut self, container: ContainerKey) -> Result<Ended, MoveError> {
+        let ended = self.books.end_container(container).ok_or(MoveError::Stale)?;
+        self.decisions.push_back(Decision::Preempted(ended.clone()));
+        Ok(ended)
+    }
+
+    /// Makes a queue called `name` below `parent`.
+    pub fn add_queue(&mut self, parent: QueueKey, name: &str) -> Result<QueueKey, MoveError> {
+        let path = Text::from(format!("{}.{name}", self.books.queue(parent).ok_or(MoveError::Stale)?.path));
+        if name.is_empty() || name.contains('.') || self.books.queues_by_path.contains_key(&path) {
+            return Err(MoveError::QueueName);
+        }
+        let (children, ledger) = (Vec::new(), Ledger::default());
+        let queue = Queue { path: path.clone(), parent: Some(parent), children, applications: 0, ledger };
+        let key = self.books.queues.insert(queue);
+        self.books.queues[parent].children.push(key);
+        self.books.queues_by_path.insert(path, key);
+        Ok(key)
+    }
+
+    /// Removes an empty queue.
+    pub fn remove_queue(&mut self, key: QueueKey) -> Result<(), MoveError> {
+        let queue = self.books.queues.get(key).ok_or(MoveError::Stale)?;
+        let is_empty = queue.applications == 0 && queue.children.is_empty();
+        let parent = queue.parent.filter(|_| is_empty).ok_or(MoveError::QueueInUse)?;
+        self.books.queues_by_path.swap_remove(&queue.path);
+        self.books.queues[parent].children.retain(|child| *child != key);
+        self.books.queues.remove(key);
+        Ok(())
+    }
+
+    /// Moves an application to another queue, with all that it has and wants.
+    pub fn move_application(&mut self, app: AppKey, to: QueueKey) -> Result<(), MoveError> {
+        let exists = self.books.queues.contains_key(to);
+        let application = self.books.apps.get_mut(app).filter(|_| exists).ok_or(MoveError::Stale)?;
+        let (from, moved) = (std::mem::replace(&mut application.queue, to), application.ledger.clone());
+        self.books.queues[from].applications -= 1;
+        self.books.up_from(from, |ledger| ledger.add_ledger(&moved, -1));
+        self.books.queues[to].applications += 1;
+        self.books.up_from(to, |ledger| ledger.add_ledger(&moved, 1));
+        Ok(())
+    }
+
+    /// The offered node, and the ask and size that a move on it would answer.
+    #[inline]
+    fn check(
+        &self,
+        app: AppKey,
+        key: AskKey,
+        level: Locality,
+    ) -> Result<(NodeKey, &Node, &OpenAsk, &Amounts), MoveError> {
+        let node_key = self.offered.ok_or(MoveError::NotOffered)?;
+        let node = &self.books.nodes[node_key];
+        let ask = self.books.application(app).ok_or(MoveError::Stale)?.demand.get(key);
+        let ask = ask.filter(|ask| ask.wants(node, level)).ok_or(MoveError::NotAsked)?;
+        Ok((node_key, node, ask, &ask.entry(node, level).ok_or(MoveError::NotAsked)?.size))
+    }
+}
