@@ -18,7 +18,8 @@ use crate::{
 
 /// `yarn.nodemanager.container-diagnostics-maximum-size`, in characters.
 const MAX_DIAGNOSTICS: usize = 10_000;
-/// How long a stop call still succeeds for a forgotten container: `yarn.nodemanager.duration-to-track-stopped-containers`.
+/// How long a stop call still succeeds for a forgotten container:
+/// `yarn.nodemanager.duration-to-track-stopped-containers`.
 const RECENTLY: Duration = minutes(10);
 /// The status of a container for which no process could be made.
 const NOT_LAUNCHED: ExitStatus = ExitStatus(-1);

@@ -47,7 +47,8 @@ fn mostly<T: Clone + std::fmt::Debug + 'static>(
 }
 
 fn duration() -> impl Strategy<Value = Duration> {
-    prop_oneof![100 => select(vec![0, 1, 250, 1000, 10_000]).prop_map(millis), 2 => Just(minutes(11)), 1 => Just(Duration::MAX)]
+    let short = select(vec![0, 1, 250, 1000, 10_000]).prop_map(millis);
+    prop_oneof![100 => short, 2 => Just(minutes(11)), 1 => Just(Duration::MAX)]
 }
 
 fn text() -> impl Strategy<Value = String> {
