@@ -23,6 +23,7 @@ use worsted::{
 use crate::rig::*;
 
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "a run has few steps")]
 enum Step {
     Call(NmCall),
     Input(NmInput),
