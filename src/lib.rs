@@ -1,6 +1,7 @@
 //! Hadoop YARN's resource negotiation as embeddable state machines.
 
 pub mod am;
+pub mod apps;
 pub mod nm;
 pub mod protocol;
 pub mod records;

@@ -1,0 +1,422 @@
+//! Feeds an ApplicationMaster by hand, with no scheduler and no nodes.
+
+use std::{collections::BTreeMap, fmt, mem, net::Ipv4Addr, sync::Arc, time::Duration};
+
+use super::{
+    AmInput, ApplicationMaster, Client, Context, Effect, Location, Startup, TaskState, packaging::DEFAULT_RACK,
+    tasks::Claim,
+};
+use crate::{
+    collections::Map,
+    protocol::{
+        AllocateError, AllocateRequest, AllocateResponse, Batch, FinishRequest, Machine, NmCall, NmReply,
+        RegisterResponse, Request, RmCall, RmReply, StartError, Undelivered, next_response_id,
+    },
+    records::{
+        AmRmToken, ApplicationId, AttemptId, Container, ContainerId, ContainerStatus, ContainerToken, ExitStatus,
+        Launch, NmToken, NodeId, NodeReport, Opaque, Resource, ResourceTypes, Text, Timestamp,
+    },
+};
+
+const NODE_PORT: u16 = 8041;
+
+/// Runs an [`ApplicationMaster`] on the real [`Client`], with the test in place of the cluster.
+///
+/// Every call is answered at once, and each method returns when the ApplicationMaster has nothing more to say.
+/// Containers are granted and ended only when the test says so. Time starts at 0 and moves only in
+/// [`advance`](Self::advance).
+///
+/// ```
+/// use worsted::am::Harness;
+/// use worsted::apps::shell::{ShellJob, ShellMaster};
+/// use worsted::records::FinalStatus;
+///
+/// let mut harness = Harness::new(ShellMaster::new(ShellJob::command("date").build()?));
+/// harness.grant(&0, "n1")?;
+/// harness.lose_node("n1");
+/// assert_eq!(harness.pending(), [0], "it asks again");
+/// harness.grant(&0, "n2")?;
+/// harness.end(&0, 0, "")?;
+/// assert_eq!(harness.outcome().map(|finish| finish.status), Some(FinalStatus::Succeeded));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Harness<A: ApplicationMaster> {
+    client: Client<A>,
+    now: Timestamp,
+    world: World,
+    notices: Vec<A::Notice>,
+}
+
+/// A step of a test that the task's state does not allow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum HarnessError {
+    /// Only a pending task can be granted a container. This is its state, if it is live.
+    #[error("the task is not pending: its state is {0:?}")]
+    NotPending(Option<TaskState>),
+    /// Only a task with a container can be ended or warned. This is its state, if it is live.
+    #[error("the task has no container: its state is {0:?}")]
+    NoContainer(Option<TaskState>),
+}
+
+/// The other side of every call.
+struct World {
+    attempt: AttemptId,
+    maximum: Resource,
+    issued: u64,
+    /// The containers that have not ended, each with what it was started with.
+    live: BTreeMap<ContainerId, (Container, Option<Launch>)>,
+    /// The next allocate reply.
+    news: AllocateResponse,
+    killed: bool,
+    start_refusal: Option<StartError>,
+    released: Vec<ContainerId>,
+    progress: f32,
+    saved: Option<Vec<u8>>,
+    published: Map<Text, Vec<u8>>,
+    outcome: Option<FinishRequest>,
+    exit: Option<ExitStatus>,
+}
+
+impl<A: ApplicationMaster> Harness<A> {
+    /// Starts `am` as attempt 1, with YARN's default maximum allocation of 8192 MB and 4 cores.
+    pub fn new(am: A) -> Self {
+        Self::with_maximum(am, Resource::new(8192, 4))
+    }
+
+    /// Starts `am` with another maximum allocation. Its custom resources are the ones that the cluster counts.
+    pub fn with_maximum(am: A, maximum: Resource) -> Self {
+        let world = World::new(ApplicationId::new(Timestamp::ZERO, 1).attempt(1), maximum);
+        let mut harness = Self { client: Client::new(am), now: Timestamp::ZERO, world, notices: Vec::new() };
+        harness.begin();
+        harness
+    }
+
+    /// Crashes the ApplicationMaster, and starts `am` as the next attempt, with the saved state. With
+    /// `keep_containers` it inherits the containers that were started; all others end.
+    pub fn restart(&mut self, am: A, keep_containers: bool) {
+        let attempt = self.world.attempt.application().attempt(self.world.attempt.number().saturating_add(1));
+        let next = World::new(attempt, self.world.maximum.clone());
+        let old = mem::replace(&mut self.world, next);
+        (self.world.saved, self.world.published) = (old.saved, old.published);
+        if keep_containers {
+            self.world.live = old.live;
+            let unstarted = self.world.select(|(_, launch)| launch.is_none());
+            self.world.abort(unstarted, ContainerStatus::APPLICATION_COMPLETED);
+        }
+        self.client = Client::new(am);
+        self.begin();
+    }
+
+    /// Grants a pending task a container of the size that it asked for, on `host`.
+    pub fn grant(&mut self, task: &A::Task, host: &str) -> Result<ContainerId, HarnessError> {
+        let not_pending = HarnessError::NotPending(self.state(task));
+        let cx = self.client.cx.as_mut().ok_or(not_pending)?;
+        let Some(Claim::Ticket(ticket)) = cx.tasks.get_mut(task).map(|entry| &mut entry.claim) else {
+            return Err(not_pending);
+        };
+        let (ask, request_id) = cx.demand.promote(ticket).ok_or(not_pending)?;
+        self.world.issued += 1;
+        let id = self.world.attempt.container(self.world.issued);
+        let mut container = Container::new(id, NodeId::new(host, NODE_PORT), ask.size.clone());
+        (container.priority, container.request_id) = (ask.priority, request_id);
+        self.world.live.insert(id, (container.clone(), None));
+        container.token = ContainerToken::from_bytes(id.to_string().as_bytes());
+        self.world.news.nm_tokens.push(token_for(&container));
+        self.world.news.allocated.push(container);
+        self.input(AmInput::Nudge);
+        Ok(id)
+    }
+
+    /// Ends a task's container with `status`, which can be one of YARN's such as [`ExitStatus::PREEMPTED`].
+    pub fn end(
+        &mut self,
+        task: &A::Task,
+        status: impl Into<ExitStatus>,
+        diagnostics: &str,
+    ) -> Result<(), HarnessError> {
+        let id = self.container_of(task)?;
+        self.world.complete(ContainerStatus::complete(id, status).diagnostics(diagnostics));
+        self.input(AmInput::Nudge);
+        Ok(())
+    }
+
+    /// Warns that a task's container will be preempted.
+    pub fn warn_of_preemption(&mut self, task: &A::Task) -> Result<(), HarnessError> {
+        let id = self.container_of(task)?;
+        self.world.news.preemption_warnings.push(id);
+        self.input(AmInput::Nudge);
+        Ok(())
+    }
+
+    /// Ends every container on `host`, as the loss of its node does.
+    pub fn lose_node(&mut self, host: &str) {
+        let lost = self.world.select(|(container, _)| container.node.host == host);
+        self.world.abort(lost, ContainerStatus::NODE_LOST);
+        self.input(AmInput::Nudge);
+    }
+
+    /// Reports that a node has joined or changed state.
+    pub fn update_node(&mut self, node: NodeReport) {
+        self.world.news.updated_nodes.push(node);
+        self.input(AmInput::Nudge);
+    }
+
+    /// Has the node refuse the next start.
+    pub fn refuse_next_start(&mut self, refusal: StartError) {
+        self.world.start_refusal = Some(refusal);
+    }
+
+    /// Tells the ApplicationMaster that its attempt is over, as a kill does.
+    pub fn kill(&mut self) {
+        self.world.killed = true;
+        self.input(AmInput::Nudge);
+    }
+
+    /// Sends the ApplicationMaster a message.
+    pub fn send(&mut self, message: A::Message) {
+        self.input(AmInput::Message(Box::new(message)));
+    }
+
+    /// Lets time pass, firing each timer and heartbeat on the way.
+    pub fn advance(&mut self, duration: Duration) {
+        let until = self.now + duration;
+        while let Some(due) = self.client.poll_timeout().filter(|&due| due <= until) {
+            self.now = self.now.max(due);
+            self.client.handle_timeout(self.now);
+            self.serve();
+        }
+        self.now = until;
+    }
+
+    /// The ApplicationMaster.
+    pub const fn master(&self) -> &A {
+        self.client.master()
+    }
+
+    /// Where `task` stands, if it is live.
+    pub fn state(&self, task: &A::Task) -> Option<TaskState> {
+        self.context()?.state(task)
+    }
+
+    /// The tasks that wait for containers, oldest first.
+    pub fn pending(&self) -> Vec<A::Task> {
+        self.tasks_in(TaskState::Pending)
+    }
+
+    /// The tasks whose containers are running, oldest first.
+    pub fn running(&self) -> Vec<A::Task> {
+        self.tasks_in(TaskState::Running)
+    }
+
+    /// `task`'s container, if it has one.
+    pub fn container(&self, task: &A::Task) -> Option<&Container> {
+        self.context()?.container(task)
+    }
+
+    /// What `task`'s container was started with, if it is running.
+    pub fn launch(&self, task: &A::Task) -> Option<&Launch> {
+        self.world.live.get(&self.container(task)?.id)?.1.as_ref()
+    }
+
+    /// The containers that this attempt has released, in order.
+    pub fn released(&self) -> &[ContainerId] {
+        &self.world.released
+    }
+
+    /// The progress in the last heartbeat.
+    pub const fn progress(&self) -> f32 {
+        self.world.progress
+    }
+
+    /// Takes the notices that have come since the last call.
+    pub fn notices(&mut self) -> Vec<A::Notice> {
+        mem::take(&mut self.notices)
+    }
+
+    /// The state last saved.
+    pub fn saved(&self) -> Option<&[u8]> {
+        self.world.saved.as_deref()
+    }
+
+    /// The file last published as `name`.
+    pub fn published(&self, name: &str) -> Option<&[u8]> {
+        self.world.published.get(name).map(Vec::as_slice)
+    }
+
+    /// What the ApplicationMaster unregistered with, once it has.
+    pub const fn outcome(&self) -> Option<&FinishRequest> {
+        self.world.outcome.as_ref()
+    }
+
+    /// What it exited with, once it has.
+    pub const fn exit_status(&self) -> Option<ExitStatus> {
+        self.world.exit
+    }
+
+    const fn context(&self) -> Option<&Context<A>> {
+        self.client.cx.as_ref()
+    }
+
+    fn tasks_in(&self, wanted: TaskState) -> Vec<A::Task> {
+        let tasks = self.context().into_iter().flat_map(Context::tasks);
+        tasks.filter(|&(_, state)| state == wanted).map(|(task, _)| task.clone()).collect()
+    }
+
+    fn container_of(&self, task: &A::Task) -> Result<ContainerId, HarnessError> {
+        self.container(task).map(|container| container.id).ok_or_else(|| HarnessError::NoContainer(self.state(task)))
+    }
+
+    fn begin(&mut self) {
+        let attempt = self.world.attempt;
+        let startup = Startup::new(attempt, AmRmToken::default(), "tester");
+        self.input(AmInput::Start(startup.in_container(attempt.container(1), NodeId::new("master", NODE_PORT))));
+    }
+
+    fn input(&mut self, input: AmInput) {
+        self.client.handle_input(self.now, input);
+        self.serve();
+    }
+
+    fn serve(&mut self) {
+        while let Some(effect) = self.client.poll_output() {
+            if let Effect::Notice(notice) = effect {
+                self.notices.extend(notice.downcast().map(|notice| *notice));
+            } else if let Some(answer) = self.world.perform(effect) {
+                self.client.handle_input(self.now, answer);
+            }
+        }
+    }
+}
+
+impl<A: ApplicationMaster> fmt::Debug for Harness<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Harness").field("client", &self.client).finish_non_exhaustive()
+    }
+}
+
+fn token_for(container: &Container) -> NmToken {
+    NmToken { node: container.node.clone(), token: Opaque::default() }
+}
+
+impl World {
+    fn new(attempt: AttemptId, maximum: Resource) -> Self {
+        Self {
+            attempt,
+            maximum,
+            // Container 1 is the ApplicationMaster's.
+            issued: 1,
+            live: BTreeMap::new(),
+            news: AllocateResponse::default(),
+            killed: false,
+            start_refusal: None,
+            released: Vec::new(),
+            progress: 0.0,
+            saved: None,
+            published: Map::default(),
+            outcome: None,
+            exit: None,
+        }
+    }
+
+    fn select(&self, wanted: impl Fn(&(Container, Option<Launch>)) -> bool) -> Vec<ContainerId> {
+        self.live.iter().filter(|(_, live)| wanted(live)).map(|(&id, _)| id).collect()
+    }
+
+    fn complete(&mut self, status: ContainerStatus) {
+        if self.live.remove(&status.id).is_some() {
+            self.news.completed.push(status);
+        }
+    }
+
+    fn abort(&mut self, containers: Vec<ContainerId>, why: &str) {
+        for id in containers {
+            self.complete(ContainerStatus::complete(id, ExitStatus::ABORTED).diagnostics(why));
+        }
+    }
+
+    fn perform(&mut self, effect: Effect) -> Option<AmInput> {
+        Some(match effect {
+            Effect::CallRm { call, request } => AmInput::RmReply { call, reply: self.answer_as_rm(request) },
+            Effect::CallNm { call, request, .. } => AmInput::NmReply { call, reply: self.answer_as_nm(request) },
+            Effect::Save { call, state } => {
+                self.saved = Some(state);
+                AmInput::Saved { call, result: Ok(()) }
+            }
+            Effect::Load { call } => AmInput::Loaded { call, result: Ok(self.saved.clone()) },
+            Effect::Publish { call, name, contents } => {
+                self.published.insert(name.clone(), contents);
+                AmInput::Published { call, result: Ok(name) }
+            }
+            Effect::Resolve { call, .. } => {
+                let location = Location { address: Ipv4Addr::LOCALHOST.into(), rack: DEFAULT_RACK };
+                AmInput::Resolved { call, result: Ok(location) }
+            }
+            Effect::Exit(status) => {
+                self.exit = Some(status);
+                return None;
+            }
+            Effect::Notice(_) => return None,
+        })
+    }
+
+    fn answer_as_rm(&mut self, call: RmCall) -> RmReply {
+        match call {
+            RmCall::Register { .. } => RmReply::Register(Ok(self.registration())),
+            RmCall::Allocate { .. } if self.killed => {
+                RmReply::Allocate(Err(AllocateError::AttemptNotFound(self.attempt).into()))
+            }
+            RmCall::Allocate { request, .. } => RmReply::Allocate(Ok(Arc::new(self.allocate(request)))),
+            RmCall::Finish { request, .. } => {
+                self.outcome = Some(request);
+                RmReply::Finish(Ok(true))
+            }
+            other => other.undelivered(Undelivered::NotSent("a harness serves only an ApplicationMaster".into())),
+        }
+    }
+
+    fn registration(&self) -> RegisterResponse {
+        // A name that no cluster could count is left out, so that asks for it are refused.
+        let resource_types = self.maximum.custom().iter().fold(ResourceTypes::default(), |types, custom| {
+            types.clone().with(&custom.name, custom.unit.unwrap_or_default()).unwrap_or(types)
+        });
+        let inherited: Vec<_> = self.live.values().map(|(container, _)| container.clone()).collect();
+        RegisterResponse {
+            maximum_allocation: self.maximum.clone(),
+            resource_types,
+            nm_tokens: inherited.iter().map(token_for).collect(),
+            inherited,
+            ..RegisterResponse::default()
+        }
+    }
+
+    fn allocate(&mut self, request: AllocateRequest) -> AllocateResponse {
+        let reply =
+            AllocateResponse { response_id: next_response_id(request.response_id), ..mem::take(&mut self.news) };
+        self.progress = request.progress;
+        self.released.extend(&request.release);
+        self.abort(request.release, ContainerStatus::RELEASED);
+        reply
+    }
+
+    fn answer_as_nm(&mut self, call: NmCall) -> NmReply {
+        let NmCall::Start { requests, .. } = call else {
+            return call.undelivered(Undelivered::NotSent("a harness's nodes only start containers".into()));
+        };
+        let mut batch = Batch::default();
+        for request in requests {
+            // The harness's container tokens are the containers' ids as text.
+            let Some(id) = str::from_utf8(request.token.as_bytes()).ok().and_then(|id| id.parse().ok()) else {
+                continue;
+            };
+            match self.start_refusal.take() {
+                Some(refusal) => batch.failed.push((id, refusal)),
+                None => {
+                    self.live.entry(id).and_modify(|(_, launch)| *launch = Some(request.launch));
+                    batch.succeeded.push(id);
+                }
+            }
+        }
+        NmReply::Start(Ok(batch))
+    }
+}

@@ -1,0 +1,3 @@
+//! Ready-made applications.
+
+pub mod shell;
