@@ -1,0 +1,242 @@
+import java.lang.reflect.Field;
+import java.lang.reflect.Method;
+import java.util.*;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.metrics2.lib.DefaultMetricsSystem;
+import org.apache.hadoop.net.*;
+import org.apache.hadoop.security.NullGroupsMapping;
+import org.apache.hadoop.yarn.api.records.ApplicationId;
+import org.apache.hadoop.yarn.api.records.NodeId;
+import org.apache.hadoop.yarn.api.records.Resource;
+import org.apache.hadoop.yarn.conf.YarnConfiguration;
+import org.apache.hadoop.yarn.event.*;
+import org.apache.hadoop.yarn.server.resourcemanager.*;
+import org.apache.hadoop.yarn.server.resourcemanager.amlauncher.*;
+import org.apache.hadoop.yarn.server.resourcemanager.nodelabels.RMNodeLabelsManager;
+import org.apache.hadoop.yarn.server.resourcemanager.recovery.MemoryRMStateStore;
+import org.apache.hadoop.yarn.server.resourcemanager.recovery.records.ApplicationStateData;
+import org.apache.hadoop.yarn.server.resourcemanager.recovery.records.impl.pb.ApplicationStateDataPBImpl;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.*;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.SchedulerEvent;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.fifo.FifoScheduler;
+import org.apache.hadoop.yarn.util.AbstractLivelinessMonitor;
+import org.apache.hadoop.yarn.util.resource.ResourceUtils;
+
+/** Hadoop's ResourceManager with no sockets, one event queue drained by the caller, and a virtual clock. */
+@SuppressWarnings({"rawtypes", "unchecked"})
+final class SteppedRm extends ResourceManager {
+  private static final String SCHEDULERS = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.";
+  private static final long FAIR_UPDATE_MS = 500;
+  static final Map<String, String> RACKS = new HashMap<>();
+
+  final List<AMLauncherEvent> launcherEvents = new ArrayList<>();
+  final MemoryRMStateStore store;
+  long now;
+  private final Deque<Event> events = new ArrayDeque<>();
+  private final List<AbstractLivelinessMonitor> monitors = new ArrayList<>();
+  private QueueDispatcher dispatcher;
+
+  /** Starts a ResourceManager; given {@code previous}, recovers from its store. */
+  SteppedRm(Configuration conf, SteppedRm previous) throws Exception {
+    DefaultMetricsSystem.shutdown();
+    DefaultMetricsSystem.setMiniClusterMode(true);
+    QueueMetrics.clearQueueMetrics();
+    ResourceUtils.resetResourceTypes(conf);
+    now = previous == null ? 0 : previous.now;
+    store = previous == null ? new InlineStore() : previous.store;
+    init(conf);
+    if (previous == null) {
+      store.init(conf);
+    }
+    setRMStateStore(store);
+    ((AbstractYarnScheduler) scheduler).setClock(() -> now);
+    RMContext context = getRMContext();
+    Collections.addAll(monitors, nmLivelinessMonitor, context.getAMLivelinessMonitor(),
+        context.getAMFinishingMonitor(), context.getContainerAllocationExpirer());
+    for (AbstractLivelinessMonitor monitor : monitors) {
+      monitorField("clock").set(monitor, (org.apache.hadoop.yarn.util.Clock) () -> now);
+    }
+    start();
+    for (AbstractLivelinessMonitor monitor : monitors) {
+      halt((Thread) monitorField("checkerThread").get(monitor));
+    }
+    halt((Thread) field(AbstractYarnScheduler.class, "updateThread").get(scheduler));
+    Thread.sleep(3); // The start-up wait is set to 0 ms of real time, which must have passed.
+    drain();
+  }
+
+  static Configuration configuration(String scheduler) {
+    Configuration conf = new YarnConfiguration();
+    conf.set(YarnConfiguration.RM_SCHEDULER, SCHEDULERS + Map.of("fifo", "fifo.FifoScheduler",
+        "capacity", "capacity.CapacityScheduler", "fair", "fair.FairScheduler").get(scheduler));
+    conf.setBoolean("yarn.scheduler.capacity.schedule-asynchronously.enable", false);
+    conf.setBoolean(YarnConfiguration.RECOVERY_ENABLED, true);
+    conf.set(YarnConfiguration.RM_STORE, MemoryRMStateStore.class.getName());
+    conf.setLong(YarnConfiguration.RM_WORK_PRESERVING_RECOVERY_SCHEDULING_WAIT_MS, 0);
+    conf.set(YarnConfiguration.FS_NODE_ATTRIBUTE_STORE_ROOT_DIR, "file://" + System.getProperty("java.io.tmpdir") + "/attributes");
+    conf.set("net.topology.node.switch.mapping.impl", Racks.class.getName());
+    conf.set("hadoop.security.group.mapping", NullGroupsMapping.class.getName());
+    return conf;
+  }
+
+  static void defineHost(String host, String rack) {
+    NetUtils.addStaticResolution(host, "127.0.0.1");
+    RACKS.put(host, rack);
+  }
+
+  void drain() {
+    while (!events.isEmpty()) {
+      dispatcher.deliver(events.poll());
+    }
+  }
+
+  /** Moves the clock, then expires what is overdue: nodes, masters, finishing masters, unstarted containers. */
+  void advance(long ms) throws Exception {
+    boolean updateDue = (now + ms) / FAIR_UPDATE_MS > now / FAIR_UPDATE_MS;
+    now += ms;
+    Method expire = AbstractLivelinessMonitor.class.getDeclaredMethod("expire", Object.class);
+    expire.setAccessible(true);
+    for (AbstractLivelinessMonitor monitor : monitors) {
+      long interval = monitorField("expireInterval").getLong(monitor);
+      Map<Object, Long> lastSeen = (Map) monitorField("running").get(monitor);
+      List<Object> overdue = lastSeen.keySet().stream().filter(key -> now > lastSeen.get(key) + interval)
+          .sorted(Comparator.comparing(Object::toString)).toList();
+      for (Object key : overdue) {
+        if (lastSeen.remove(key) != null) {
+          expire.invoke(monitor, key);
+          drain();
+        }
+      }
+    }
+    if (updateDue) {
+      updateFairShares();
+    }
+  }
+
+  void updateFairShares() {
+    if (scheduler instanceof FairScheduler fair) {
+      fair.update();
+    }
+  }
+
+  private static void halt(Thread thread) throws InterruptedException {
+    if (thread != null) {
+      thread.interrupt();
+      thread.join();
+    }
+  }
+
+  private static Field monitorField(String name) throws NoSuchFieldException {
+    return field(AbstractLivelinessMonitor.class, name);
+  }
+
+  private static Field field(Class<?> owner, String name) throws NoSuchFieldException {
+    Field field = owner.getDeclaredField(name);
+    field.setAccessible(true);
+    return field;
+  }
+
+  @Override protected Dispatcher createDispatcher() {
+    return dispatcher = new QueueDispatcher();
+  }
+
+  @Override protected EventHandler<SchedulerEvent> createSchedulerEventDispatcher() {
+    return event -> scheduler.handle(event);
+  }
+
+  /**
+   * FIFO keeps its nodes out of the label manager, except when one is resized. From then on Hadoop casts FIFO's queue to
+   * Capacity's whenever it reports on or stores an attempt, and throws, so no attempt could start or end again.
+   */
+  @Override protected RMNodeLabelsManager createNodeLabelManager() {
+    return new RMNodeLabelsManager() {
+      @Override public void updateNodeResource(NodeId node, Resource size) {
+        if (!(scheduler instanceof FifoScheduler)) {
+          super.updateNodeResource(node, size);
+        }
+      }
+    };
+  }
+
+  @Override protected ApplicationMasterLauncher createAMLauncher() {
+    return new ApplicationMasterLauncher(getRMContext()) {
+      @Override protected void serviceStart() {}
+      @Override protected void serviceStop() {}
+      @Override public void handle(AMLauncherEvent event) { launcherEvents.add(event); }
+    };
+  }
+
+  @Override protected ClientRMService createClientRMService() {
+    return new ClientRMService(getRMContext(), scheduler, rmAppManager, applicationACLsManager,
+        queueACLsManager, getRMContext().getRMDelegationTokenSecretManager()) {
+      @Override protected void serviceStart() {}
+    };
+  }
+
+  @Override protected ApplicationMasterService createApplicationMasterService() {
+    return new ApplicationMasterService(getRMContext(), scheduler) {
+      @Override protected void serviceStart() {}
+    };
+  }
+
+  @Override protected ResourceTrackerService createResourceTrackerService() {
+    return new ResourceTrackerService(getRMContext(), nodesListManager, nmLivelinessMonitor,
+        getRMContext().getContainerTokenSecretManager(), getRMContext().getNMTokenSecretManager()) {
+      @Override protected void serviceStart() {}
+    };
+  }
+
+  @Override protected AdminService createAdminService() {
+    return new AdminService(this) {
+      @Override protected void startServer() {}
+    };
+  }
+
+  @Override protected void startWepApp() {}
+
+  private final class QueueDispatcher extends AsyncDispatcher {
+    @Override public EventHandler<Event> getEventHandler() { return events::add; }
+
+    void deliver(Event event) { eventDispatchers.get(event.getType().getDeclaringClass()).handle(event); }
+  }
+
+  /** Writes at once, on the caller's thread, and outlives the ResourceManager that used it. */
+  private static final class InlineStore extends MemoryRMStateStore {
+    @Override protected EventHandler getRMStateStoreEventHandler() { return rmStateStoreEventHandler; }
+    @Override public void stop() {}
+
+    @Override public synchronized void storeApplicationStateInternal(ApplicationId id, ApplicationStateData data)
+        throws Exception {
+      super.storeApplicationStateInternal(id, copy(data));
+    }
+
+    @Override public synchronized void updateApplicationStateInternal(ApplicationId id, ApplicationStateData data)
+        throws Exception {
+      super.updateApplicationStateInternal(id, copy(data));
+    }
+
+    @Override public synchronized RMState loadState() throws Exception {
+      RMState loaded = super.loadState();
+      loaded.getApplicationState().replaceAll((id, data) -> copy(data));
+      return loaded;
+    }
+
+    /** A durable store keeps bytes. A shared submission would be emptied when its application ends, and break recovery. */
+    private static ApplicationStateData copy(ApplicationStateData data) {
+      ApplicationStateData copy = new ApplicationStateDataPBImpl(data.getProto());
+      copy.attempts.putAll(data.attempts);
+      return copy;
+    }
+  }
+
+  public static final class Racks extends CachedDNSToSwitchMapping {
+    public Racks() { super(null); }
+
+    @Override public List<String> resolve(List<String> hosts) {
+      return hosts.stream().map(host -> RACKS.getOrDefault(host, NetworkTopology.DEFAULT_RACK)).toList();
+    }
+
+    @Override public void reloadCachedMappings(List<String> hosts) {}
+  }
+}
