@@ -1,0 +1,12 @@
+//! The bookkeeping client, reply by reply and against the real ResourceManager, and the harness.
+
+mod asks;
+mod finishing;
+mod harness;
+mod inheriting;
+mod probe;
+mod resending;
+mod starts;
+mod state;
+mod timers;
+mod wire;
