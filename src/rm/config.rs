@@ -116,6 +116,9 @@ settings! {
     /// node, and nothing is granted if there were applications to recover. Default: 10 s
     /// (`RM.work-preserving-recovery.scheduling-wait-ms`).
     scheduling_wait: Duration = secs(10);
+    /// How long after a restart the release of a container is remembered, in case its node comes back with it.
+    /// Default: `None`, for the same as [`node_expiry`](Self::node_expiry), as in Hadoop.
+    release_memory: Option<Duration> = None;
     /// Whether a failed write stops the ResourceManager. Default: no (`RM.fail-fast`).
     fail_fast: bool = false;
     /// How many ended applications are remembered. Default: 1000 (`RM.max-completed-applications`).

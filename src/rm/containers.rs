@@ -155,12 +155,16 @@ impl ResourceManager {
         if let Some(ended) = self.find_live(id).and_then(|key| self.scheduler.end_container(key)) {
             self.end_container(ended, Trigger::Released, ExitStatus::ABORTED, ContainerStatus::RELEASED);
         } else if id.epoch() < self.epoch
-            && self.now.since(self.started) < self.config.node_expiry
+            && self.remembers_releases()
             && let Some(conversation) = &mut self.apps[app].attempt_mut().conversation
         {
             // Its node may yet come back with it.
             conversation.early_releases.insert(id);
         }
+    }
+
+    fn remembers_releases(&self) -> bool {
+        self.now.since(self.started) < self.config.release_memory.unwrap_or(self.config.node_expiry)
     }
 
     pub(super) fn abort_containers(&mut self, ended: Vec<Ended>, why: &'static str) {
@@ -278,8 +282,9 @@ impl ResourceManager {
         };
         let mut state = self.move_container(id, State::New, Trigger::Recover, State::Running);
         self.application_seen(node, id.application());
+        let remembers_releases = self.remembers_releases();
         if let Some(conversation) = self.apps[app].attempt.as_mut().and_then(|attempt| attempt.conversation.as_mut()) {
-            if conversation.early_releases.swap_remove(&id) {
+            if conversation.early_releases.swap_remove(&id) && remembers_releases {
                 // As in Hadoop, it counts as used until its node reports it gone.
                 let status = ContainerStatus::complete(id, ExitStatus::ABORTED).diagnostics(ContainerStatus::RELEASED);
                 state = self.announce_end(app, node, state, Trigger::Released, status);

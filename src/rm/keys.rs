@@ -79,28 +79,35 @@ impl Keys {
 impl ResourceManager {
     pub(super) fn roll_keys(&mut self) {
         for kind in [KeyKind::Master, KeyKind::Node, KeyKind::Container] {
-            let ring = self.keys.ring(kind);
-            if ring.due().is_none_or(|due| due > self.now) {
-                continue;
-            }
-            ring.since = self.now;
-            if let Some(next) = ring.next.take() {
-                (ring.current, ring.switches) = (next, None);
-                match kind {
-                    KeyKind::Master => self.save_master_keys(),
-                    KeyKind::Node => self.node_key_stamp = self.new_stamp(),
-                    KeyKind::Container => {}
-                }
-                continue;
-            }
-            ring.rolls = self.now + self.config.key_periods(kind).0;
-            self.keys.serial += 1;
-            self.keys.ring(kind).next = Some(self.keys.secret.key(kind, self.started, self.keys.serial));
-            match kind {
-                // A token that an unstored key had signed would be void after a crash.
-                KeyKind::Master => self.save_master_keys(),
-                KeyKind::Node | KeyKind::Container => self.hand_out_next_key(kind),
-            }
+            // A switch that comes late may find the next roll due as well.
+            self.switch_key(kind);
+            self.make_next_key(kind);
+        }
+    }
+
+    fn switch_key(&mut self, kind: KeyKind) {
+        let ring = self.keys.ring(kind);
+        let Some(next) = ring.next.take_if(|_| ring.switches.is_some_and(|due| due <= self.now)) else { return };
+        (ring.current, ring.switches, ring.since) = (next, None, self.now);
+        match kind {
+            KeyKind::Master => self.save_master_keys(),
+            KeyKind::Node => self.node_key_stamp = self.new_stamp(),
+            KeyKind::Container => {}
+        }
+    }
+
+    fn make_next_key(&mut self, kind: KeyKind) {
+        let ring = self.keys.ring(kind);
+        if ring.next.is_some() || ring.rolls > self.now {
+            return;
+        }
+        (ring.since, ring.rolls) = (self.now, self.now + self.config.key_periods(kind).0);
+        self.keys.serial += 1;
+        self.keys.ring(kind).next = Some(self.keys.secret.key(kind, self.started, self.keys.serial));
+        match kind {
+            // A token that an unstored key had signed would be void after a crash.
+            KeyKind::Master => self.save_master_keys(),
+            KeyKind::Node | KeyKind::Container => self.hand_out_next_key(kind),
         }
     }
 
