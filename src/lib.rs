@@ -2,6 +2,8 @@
 
 pub mod am;
 pub mod apps;
+#[cfg(feature = "formats")]
+pub mod formats;
 pub mod nm;
 pub mod protocol;
 pub mod records;

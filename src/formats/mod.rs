@@ -1,0 +1,3 @@
+//! Readers for text formats.
+
+pub mod script;

@@ -1,0 +1,314 @@
+//! One cluster of a script: a ResourceManager, and the store, launcher, nodes, clients and masters around it.
+
+use super::{
+    Observation, StepError, conf,
+    names::Names,
+    step::{AddNode, Allocate, Cluster, Heartbeat, Step, Submit},
+};
+use crate::{
+    collections::{Map, Set},
+    protocol::{
+        AllocateRequest, ClientProtocol, FinishRequest, Machine, MasterProtocol, NodeAction, NodeHealth, NodeHeartbeat,
+        NodeRegistration, RecoveredContainer, RegisterRequest, ResourceTracker,
+    },
+    records::{
+        AmRmToken, ApplicationId, AttemptId, Container, ContainerId, ContainerStatus, FinalStatus, NodeId,
+        ResourceRequest, Submission, Text, Timestamp, millis,
+    },
+    rm::{RecoverError, ResourceManager, RmConfig, RmInput, RmOutput, Storage, StoredState},
+    scheduler::{Fifo, Policy},
+    token::Secret,
+};
+
+/// Thirteen digits, so that ids sort as text as a real cluster's do; and on the Fair scheduler's 500 ms grid.
+const START: Timestamp = Timestamp::from_millis(1_700_000_000_000);
+const PORT: u16 = 8041;
+const DEFAULT_USER: &str = "alice";
+
+/// What a node remembers between heartbeats.
+#[derive(Debug, Default)]
+struct Node {
+    response_id: i32,
+    running: Map<ContainerId, Container>,
+}
+
+#[derive(Debug)]
+pub(super) struct Stage {
+    pub(super) rm: ResourceManager,
+    config: RmConfig,
+    policy: fn() -> Box<dyn Policy>,
+    storage: Storage,
+    store: StoredState,
+    now: Timestamp,
+    names: Names,
+    nodes: Map<String, Node>,
+    users: Map<ApplicationId, String>,
+    tokens: Map<AttemptId, AmRmToken>,
+    response_ids: Map<AttemptId, i32>,
+}
+
+impl Stage {
+    pub(super) fn new(cluster: Cluster, storage: Storage) -> Result<Self, StepError> {
+        let policy: fn() -> Box<dyn Policy> = match cluster.scheduler.as_str() {
+            "fifo" => || Box::new(Fifo::new()),
+            _ => return Err(StepError::UnknownScheduler(cluster.scheduler)),
+        };
+        if cluster.fair_xml.is_some() {
+            return Err(StepError::UnknownSetting("fair_xml".to_owned()));
+        }
+        let (config, types) = conf::read(cluster.conf)?;
+        let config = config.storage(storage);
+        let mut stage = Self {
+            rm: ResourceManager::new(config.clone(), policy(), Secret::from_seed(0), START)
+                .map_err(RecoverError::from)?,
+            config,
+            policy,
+            storage,
+            store: StoredState::default(),
+            now: START,
+            names: Names::new(types),
+            nodes: Map::default(),
+            users: Map::default(),
+            tokens: Map::default(),
+            response_ids: Map::default(),
+        };
+        stage.drain(&mut Observation::default());
+        Ok(stage)
+    }
+
+    pub(super) fn play(&mut self, step: Step) -> Result<Observation, StepError> {
+        let mut observation = Observation::default();
+        let seen = &mut observation;
+        match step {
+            Step::Cluster(cluster) => *self = Self::new(cluster, self.storage)?,
+            Step::AddNode(step) => self.add_node(step, seen)?,
+            Step::Heartbeat(step) => self.heartbeat(step, seen)?,
+            Step::RemoveNode { node } => {
+                let node = self.node_id(&node)?;
+                seen.reply(self.rm.at(self.now).unregister_node_manager(node));
+            }
+            Step::Submit(step) => self.submit(step, seen)?,
+            Step::MasterLaunched { app, attempt } => {
+                let attempt = self.attempt(&app, attempt)?;
+                self.rm.handle_input(self.now, RmInput::MasterLaunched(attempt));
+            }
+            Step::MasterLaunchFailed { app, attempt } => {
+                let attempt = self.attempt(&app, attempt)?;
+                self.rm.handle_input(self.now, RmInput::MasterLaunchFailed { attempt, diagnostics: Text::EMPTY });
+            }
+            Step::Register { app, attempt } => self.register(&app, attempt, seen)?,
+            Step::Allocate(step) => self.allocate(step, seen)?,
+            Step::Finish { app, attempt, status } => {
+                let (_, token) = self.master(&app, attempt)?;
+                let request = FinishRequest::new(status.unwrap_or(FinalStatus::Succeeded));
+                if let Some(done) = seen.reply(self.rm.at(self.now).finish_application_master(&token, request)) {
+                    seen.put("unregistered", done);
+                }
+            }
+            Step::Kill { app } => {
+                let id = self.names.application(&app)?;
+                if let Some(done) = seen.reply(self.rm.at(self.now).kill_application(&self.users[&id], id)) {
+                    seen.put("killed", done);
+                }
+            }
+            Step::Report { app } => self.report(&app, seen)?,
+            Step::Advance { ms } => {
+                self.now += millis(ms);
+                self.rm.handle_timeout(self.now);
+            }
+            Step::Restart {} => self.restart()?,
+        }
+        self.drain(seen);
+        Ok(observation)
+    }
+
+    /// Stores every write and notes the launcher's orders.
+    fn drain(&mut self, seen: &mut Observation) {
+        let (mut launch, mut stop) = (Vec::new(), Vec::new());
+        while let Some(output) = self.rm.poll_output() {
+            match output {
+                RmOutput::Persist { seq, record } => {
+                    self.store.apply(record);
+                    if self.storage == Storage::Acknowledged {
+                        self.rm.handle_input(self.now, RmInput::Persisted(seq));
+                    }
+                }
+                RmOutput::LaunchMaster(order) => {
+                    launch.push(self.names.describe(&order.container));
+                    self.tokens.extend(order.launch.master_token.map(|token| (order.attempt, token)));
+                }
+                RmOutput::StopMaster(order) => stop.push(self.names.name(order.container).to_owned()),
+                RmOutput::Moved(_) | RmOutput::Halt { .. } => {}
+            }
+        }
+        launch.sort_by(|a, b| a["name"].as_str().cmp(&b["name"].as_str()));
+        stop.sort_unstable();
+        stop.dedup();
+        seen.list("launch_master", launch);
+        seen.list("stop_master", stop);
+    }
+
+    fn restart(&mut self) -> Result<(), StepError> {
+        let (config, policy) = (self.config.clone(), (self.policy)());
+        self.rm = ResourceManager::recover(config, policy, Secret::from_seed(0), self.now, &self.store)?;
+        Ok(())
+    }
+
+    fn node_id(&self, name: &str) -> Result<NodeId, StepError> {
+        self.nodes.get(name).map(|_| NodeId::new(name, PORT)).ok_or_else(|| StepError::UnknownNode(name.to_owned()))
+    }
+
+    /// Notes what has happened on a node, and lists what it reports: the exits, then all that still runs.
+    fn containers(
+        &mut self,
+        node: &str,
+        started: &[String],
+        exited: &[(String, i32)],
+        vanished: &[String],
+    ) -> Result<Vec<RecoveredContainer>, StepError> {
+        let mut running = self.nodes.get(node).map(|node| node.running.clone()).unwrap_or_default();
+        for name in started {
+            let container = self.names.container(name)?;
+            running.insert(container.id, container.clone());
+        }
+        for name in vanished {
+            running.shift_remove(&self.names.container(name)?.id);
+        }
+        let mut reported = Vec::new();
+        for (name, status) in exited {
+            let container = self.names.container(name)?.clone();
+            running.shift_remove(&container.id);
+            reported.push(RecoveredContainer { status: ContainerStatus::complete(container.id, *status), container });
+        }
+        for (&id, container) in &running {
+            reported.push(RecoveredContainer { status: ContainerStatus::running(id), container: container.clone() });
+        }
+        self.nodes.entry(node.to_owned()).or_default().running = running;
+        Ok(reported)
+    }
+
+    fn add_node(&mut self, step: AddNode, seen: &mut Observation) -> Result<(), StepError> {
+        let mut node = NodeRegistration::new(NodeId::new(&step.node, PORT), self.names.resource(&step.resource)?)
+            .rack(step.rack.as_deref().unwrap_or(NodeRegistration::DEFAULT_RACK));
+        node.containers = self.containers(&step.node, &step.started, &step.exited, &step.vanished)?;
+        let applications: Set<_> = node.containers.iter().map(|held| held.container.id.application()).collect();
+        node.applications = applications.into_iter().collect();
+        self.nodes[&step.node].response_id = 0;
+        let accepted = self.rm.at(self.now).register_node_manager(node).is_ok();
+        seen.put("action", if accepted { "NORMAL" } else { "SHUTDOWN" });
+        Ok(())
+    }
+
+    fn heartbeat(&mut self, step: Heartbeat, seen: &mut Observation) -> Result<(), StepError> {
+        let id = self.node_id(&step.node)?;
+        let held = self.containers(&step.node, &step.started, &step.exited, &step.vanished)?;
+        let node = &mut self.nodes[&step.node];
+        let mut heartbeat = NodeHeartbeat::new(id, node.response_id);
+        heartbeat.containers = held.into_iter().map(|held| held.status).collect();
+        if step.healthy == Some(false) {
+            heartbeat.health = NodeHealth::Unhealthy(Text::EMPTY);
+        }
+        let Some(reply) = seen.reply(self.rm.at(self.now).node_heartbeat(heartbeat)) else { return Ok(()) };
+        node.response_id = reply.response_id;
+        match reply.action {
+            NodeAction::Normal => {}
+            NodeAction::Resync { .. } => seen.put("action", "RESYNC"),
+            NodeAction::Shutdown => seen.put("action", "SHUTDOWN"),
+        }
+        seen.names("kill", reply.stop.iter().filter_map(|&id| self.names.seen(id)));
+        Ok(())
+    }
+
+    fn submit(&mut self, step: Submit, seen: &mut Observation) -> Result<(), StepError> {
+        let submission = Submission::new(&step.app)
+            .queue(step.queue.as_deref().unwrap_or("default"))
+            .priority(step.priority.unwrap_or(0))
+            .max_attempts(step.max_attempts.try_into().unwrap_or(0))
+            .keep_containers(step.keep_containers);
+        let submission = match &step.master {
+            Some(size) => submission.master(self.names.resource(size)?),
+            None => submission.unmanaged(),
+        };
+        let user = step.user.unwrap_or_else(|| DEFAULT_USER.to_owned());
+        let Some(new) = seen.reply(self.rm.at(self.now).new_application(&user)) else { return Ok(()) };
+        seen.reply(self.rm.at(self.now).submit_application(&user, new.id, submission));
+        self.names.add_application(step.app, new.id);
+        self.users.insert(new.id, user);
+        Ok(())
+    }
+
+    fn report(&mut self, app: &str, seen: &mut Observation) -> Result<(), StepError> {
+        let id = self.names.application(app)?;
+        if let Some(report) = seen.reply(self.rm.at(self.now).application_report(&self.users[&id], id)) {
+            seen.put("state", report.state.name());
+            seen.put("final_status", report.final_status.name());
+            if let Some(attempt) = report.attempt {
+                seen.put("attempt", attempt.id.number());
+                seen.put("attempt_state", attempt.state.name());
+            }
+        }
+        Ok(())
+    }
+
+    /// The attempt `number` of `app`, or else its current one. An unmanaged master's token is picked up on the way.
+    fn attempt(&mut self, app: &str, number: Option<u32>) -> Result<AttemptId, StepError> {
+        let id = self.names.application(app)?;
+        let report = self.rm.at(self.now).application_report(&self.users[&id], id).ok();
+        let (current, token) = report.map_or((None, None), |r| (r.attempt.map(|attempt| attempt.id), r.master_token));
+        self.tokens.extend(current.zip(token));
+        number.map(|number| id.attempt(number)).or(current).ok_or_else(|| StepError::NoAttempt(app.to_owned()))
+    }
+
+    /// The attempt that a master's step speaks for, and its token.
+    fn master(&mut self, app: &str, number: Option<u32>) -> Result<(AttemptId, AmRmToken), StepError> {
+        let attempt = self.attempt(app, number)?;
+        // A script may speak for an attempt that was never given a token. Only the store's keys can sign for that.
+        let token = self.tokens.get(&attempt).cloned().or_else(|| self.store.master_token(attempt));
+        Ok((attempt, token.unwrap_or_default()))
+    }
+
+    fn register(&mut self, app: &str, number: Option<u32>, seen: &mut Observation) -> Result<(), StepError> {
+        let (attempt, token) = self.master(app, number)?;
+        let result = self.rm.at(self.now).register_application_master(&token, RegisterRequest::default());
+        let Some(reply) = seen.reply(result) else { return Ok(()) };
+        self.response_ids.insert(attempt, 0);
+        seen.put("maximum", self.names.amounts(&reply.maximum_allocation));
+        seen.names("inherited", reply.inherited.iter().map(|container| self.names.name(container.id)));
+        seen.names("nm_tokens", reply.nm_tokens.iter().map(|token| token.node.host.as_str()));
+        Ok(())
+    }
+
+    fn allocate(&mut self, step: Allocate, seen: &mut Observation) -> Result<(), StepError> {
+        let (attempt, token) = self.master(&step.app, step.attempt)?;
+        let last = self.response_ids.get(&attempt).copied();
+        let mut request = AllocateRequest::new(step.response_id.or(last).unwrap_or(0));
+        for ask in step.asks {
+            request.asks.push(
+                ResourceRequest::new(self.names.resource(&ask.resource)?, ask.count)
+                    .priority(ask.priority.unwrap_or(1))
+                    .request_id(ask.id)
+                    .at(ask.at.as_deref().unwrap_or("*"))
+                    .relax_locality(ask.relax.unwrap_or(true)),
+            );
+        }
+        for name in &step.release {
+            request.release.push(self.names.container(name)?.id);
+        }
+        request.blacklist = step.blacklist.iter().map(Text::from).collect();
+        request.unblacklist = step.unblacklist.iter().map(Text::from).collect();
+
+        let Some(reply) = seen.reply(self.rm.at(self.now).allocate(&token, request)) else { return Ok(()) };
+        self.response_ids.insert(attempt, reply.response_id);
+        seen.put("response_id", reply.response_id);
+        seen.list("allocated", reply.allocated.iter().map(|container| self.names.describe(container)));
+        seen.pairs("completed", reply.completed.iter().map(|end| (self.names.name(end.id), end.exit_status.0)));
+        seen.names("inherited", reply.inherited.iter().map(|container| self.names.name(container.id)));
+        seen.names("nm_tokens", reply.nm_tokens.iter().map(|token| token.node.host.as_str()));
+        seen.pairs("updated_nodes", reply.updated_nodes.iter().map(|node| (node.id.host.as_str(), node.state)));
+        seen.put("cluster_nodes", reply.cluster_nodes);
+        if let Some(headroom) = &reply.headroom {
+            seen.put("headroom", self.names.amounts(headroom));
+        }
+        Ok(())
+    }
+}

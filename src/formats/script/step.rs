@@ -1,0 +1,123 @@
+//! The steps of a script, as they are written.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::StepError;
+use crate::records::FinalStatus;
+
+/// Memory in MB, vcores, then the custom types in the order of `yarn.resource-types`.
+pub(super) type Amounts = Vec<i64>;
+
+#[derive(Debug, Deserialize)]
+#[serde(tag = "op", rename_all = "snake_case", deny_unknown_fields)]
+pub(super) enum Step {
+    Cluster(Cluster),
+    AddNode(AddNode),
+    Heartbeat(Heartbeat),
+    RemoveNode { node: String },
+    Submit(Submit),
+    MasterLaunched { app: String, attempt: Option<u32> },
+    MasterLaunchFailed { app: String, attempt: Option<u32> },
+    Register { app: String, attempt: Option<u32> },
+    Allocate(Allocate),
+    Finish { app: String, attempt: Option<u32>, status: Option<FinalStatus> },
+    Kill { app: String },
+    Report { app: String },
+    Advance { ms: u64 },
+    Restart {},
+}
+
+impl Step {
+    /// Reads one line. A recorded case's `expect` field is passed over.
+    pub(super) fn parse(line: &str) -> Result<Self, StepError> {
+        let mut fields: Map<String, Value> = serde_json::from_str(line).map_err(|error| {
+            // The line number that serde_json appends is always 1, which would mislead.
+            let message = error.to_string();
+            let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause).to_owned();
+            StepError::Syntax { column: error.column(), cause }
+        })?;
+        fields.remove("expect");
+        Self::deserialize(Value::Object(fields)).map_err(|error| StepError::Malformed(error.to_string()))
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Cluster {
+    pub(super) scheduler: String,
+    #[serde(default)]
+    pub(super) conf: BTreeMap<String, Value>,
+    pub(super) fair_xml: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct AddNode {
+    pub(super) node: String,
+    pub(super) rack: Option<String>,
+    pub(super) resource: Amounts,
+    #[serde(default)]
+    pub(super) started: Vec<String>,
+    #[serde(default)]
+    pub(super) exited: Vec<(String, i32)>,
+    #[serde(default)]
+    pub(super) vanished: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Heartbeat {
+    pub(super) node: String,
+    pub(super) healthy: Option<bool>,
+    #[serde(default)]
+    pub(super) started: Vec<String>,
+    #[serde(default)]
+    pub(super) exited: Vec<(String, i32)>,
+    #[serde(default)]
+    pub(super) vanished: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Submit {
+    pub(super) app: String,
+    pub(super) master: Option<Amounts>,
+    pub(super) queue: Option<String>,
+    pub(super) user: Option<String>,
+    pub(super) priority: Option<i32>,
+    #[serde(default)]
+    pub(super) max_attempts: i32,
+    #[serde(default)]
+    pub(super) keep_containers: bool,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Allocate {
+    pub(super) app: String,
+    pub(super) attempt: Option<u32>,
+    #[serde(default)]
+    pub(super) asks: Vec<Ask>,
+    #[serde(default)]
+    pub(super) release: Vec<String>,
+    #[serde(default)]
+    pub(super) blacklist: Vec<String>,
+    #[serde(default)]
+    pub(super) unblacklist: Vec<String>,
+    pub(super) response_id: Option<i32>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Ask {
+    pub(super) resource: Amounts,
+    pub(super) count: u32,
+    pub(super) priority: Option<i32>,
+    #[serde(default)]
+    pub(super) id: i64,
+    pub(super) at: Option<String>,
+    pub(super) relax: Option<bool>,
+}
