@@ -1,0 +1,16 @@
+//! The ResourceManager's life cycles, driven by hand through its public traits.
+
+mod allocate;
+mod applications;
+mod arbitrary;
+mod ids;
+mod keep_containers;
+mod moves;
+mod nodes;
+mod policy;
+mod restart;
+mod retries;
+mod rig;
+mod timers;
+mod tokens;
+mod writes;
