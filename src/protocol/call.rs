@@ -111,6 +111,9 @@ calls! {
         Report = application_report(user: &str as Text; id: ApplicationId) -> ApplicationReport, ApplicationError;
         Kill = kill_application(user: &str as Text; id: ApplicationId) -> bool, ApplicationError;
         FailAttempt = fail_application_attempt(user: &str as Text; id: AttemptId) -> (), ApplicationError;
+        Move = move_application(user: &str as Text; id: ApplicationId, queue: &str as [&] Text) -> (), ApplicationError;
+        UpdatePriority = update_application_priority(user: &str as Text; id: ApplicationId, priority: i32)
+            -> i32, ApplicationError;
         Nodes = cluster_nodes(user: &str as Text;) -> Vec<NodeReport>, Infallible;
         Queue = queue_info(user: &str as Text; queue: &str as [&] Text) -> Option<QueueInfo>, Infallible;
     }

@@ -30,6 +30,17 @@ pub trait ClientProtocol {
     /// Fails an attempt, which counts towards its application's limit.
     fn fail_application_attempt(&mut self, user: &str, id: AttemptId) -> CallResult<(), ApplicationError>;
 
+    /// Moves an accepted or running application to another queue, with its containers.
+    fn move_application(&mut self, user: &str, id: ApplicationId, queue: &str) -> CallResult<(), ApplicationError>;
+
+    /// Changes an application's priority. Returns the one that it now has, which the scheduler may have capped.
+    fn update_application_priority(
+        &mut self,
+        user: &str,
+        id: ApplicationId,
+        priority: i32,
+    ) -> CallResult<i32, ApplicationError>;
+
     /// Lists every node that has registered, in its latest state.
     fn cluster_nodes(&mut self, user: &str) -> CallResult<Vec<NodeReport>>;
 
@@ -63,9 +74,17 @@ pub enum SubmitError {
     /// The ApplicationMaster's asks need exactly one for any place, but have this many.
     #[error("the ApplicationMaster's asks need exactly one for `*`, but have {0}")]
     MasterAsks(usize),
-    /// The application's node label is not one of the cluster's.
-    #[error("the cluster has no node label {0:?}")]
-    UnknownLabel(Text),
+    /// The queue's name is malformed, or the placement rules refuse the application, for this reason.
+    #[error("the application cannot be placed in a queue: {0}")]
+    Placement(Text),
+    /// The queue's access lists do not let the user submit.
+    #[error("{user} may not submit to the queue {queue}")]
+    AccessDenied {
+        /// The user.
+        user: Text,
+        /// The queue.
+        queue: Text,
+    },
 }
 
 /// Why a call about an application was refused.
@@ -78,4 +97,18 @@ pub enum ApplicationError {
     /// It has no such attempt.
     #[error("{0} is not known")]
     AttemptNotFound(AttemptId),
+    /// The access lists do not allow it.
+    #[error("{user} may not do that to {id}")]
+    AccessDenied {
+        /// The caller.
+        user: Text,
+        /// The application.
+        id: ApplicationId,
+    },
+    /// It is neither accepted nor running.
+    #[error("{0} is neither accepted nor running")]
+    NotActive(ApplicationId),
+    /// The scheduler refused to move it, for this reason.
+    #[error("the application cannot be moved: {0}")]
+    CannotMove(Text),
 }

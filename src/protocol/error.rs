@@ -57,6 +57,25 @@ pub enum AskError {
     /// It names a partition that the cluster does not have.
     #[error("the cluster has no node label {0:?}")]
     UnknownLabel(Text),
+    /// It names a label, but is for a host or rack.
+    #[error("only an ask for `*` may name a node label")]
+    LabelOnPlace,
+    /// Its queue may not use that label.
+    #[error("the queue {queue} may not use the node label {label:?}")]
+    LabelNotAccessible {
+        /// The queue.
+        queue: Text,
+        /// The label.
+        label: Text,
+    },
+    /// It needs a resource of which its queue may have none.
+    #[error("the queue {queue} has a maximum of 0 for {resource}")]
+    QueueHasNone {
+        /// The queue.
+        queue: Text,
+        /// The resource type.
+        resource: Text,
+    },
     /// It is opportunistic, which the cluster does not support.
     #[error("opportunistic containers are not supported")]
     Opportunistic,

@@ -121,6 +121,8 @@ pub struct NodeReport {
     pub id: NodeId,
     /// Its rack.
     pub rack: Text,
+    /// Its node label; empty for none.
+    pub label: Text,
     /// Where it stands.
     pub state: NodeState,
     /// All that it has.

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     collections::{Map, Set},
     records::{
-        ApplicationId, ApplicationPhase as Phase, ApplicationState, ContainerLaunchContext, Lifecycle, Move,
+        ApplicationId, ApplicationPhase as Phase, ApplicationState, ContainerLaunchContext, Lifecycle, Move, Place,
         Submission, Text, Timestamp, Transition, Trigger,
     },
     scheduler::{Admission, AppKey, AskUpdate},
@@ -220,13 +220,29 @@ impl ResourceManager {
         }
     }
 
+    pub(super) fn admission(
+        &self,
+        id: ApplicationId,
+        user: &str,
+        submission: &Submission,
+        master_asks: &[AskUpdate],
+    ) -> Admission {
+        let master = master_asks.iter().find(|ask| ask.place == Place::Any);
+        Admission {
+            name: submission.name.clone(),
+            priority: submission.priority,
+            checks_access: self.config.checks_access,
+            master: master.map(|ask| ask.entry.size.clone()),
+            master_partition: master.map(|ask| ask.partition).unwrap_or_default(),
+            ..Admission::new(id, self.config.user(user), &submission.queue)
+        }
+    }
+
     /// Offers the application to the scheduler.
     pub(super) fn admit(&mut self, app: AppRef, is_recovered: bool) -> Result<(), Text> {
         let Application { id, user, submission, master_asks, .. } = &self.apps[app];
-        let master = master_asks.first().map(|ask| ask.entry.size.clone());
-        let admission = Admission::new(*id, user, &submission.queue);
-        let admission = Admission { priority: submission.priority, master, is_recovered, ..admission };
-        let admitted = self.scheduler.add_application(self.now, &admission);
+        let admission = Admission { is_recovered, ..self.admission(*id, user, submission, master_asks) };
+        let admitted = self.scheduler.add_application(&admission);
         self.act_on_decisions();
         let key = admitted.map_err(|rejection| rejection.0)?;
         self.apps[app].key = Some(key);

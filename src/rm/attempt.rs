@@ -194,7 +194,7 @@ impl ResourceManager {
             self.save_attempt(app, Some(AttemptEvent::NewSaved));
             return State::LaunchedUnmanagedSaving;
         }
-        let maximum = self.maximum_allocation();
+        let maximum = self.maximum_in(&self.queue_of(app));
         let application = &mut self.apps[app];
         let key = application.key.expect("an attempt is added only while the scheduler has its application");
         // The largest node may have left since the submission.
@@ -209,6 +209,8 @@ impl ResourceManager {
             let cause = format!("The ApplicationMaster's container cannot be asked for: {refusal}");
             self.tell_attempt(app, AttemptEvent::Fail(cause.into()));
         }
+        // Hadoop's own ask and pull are allocate calls, and a policy may notice the reading of headroom that ends each.
+        self.scheduler.headroom(key);
         State::Scheduled
     }
 
@@ -218,6 +220,7 @@ impl ResourceManager {
         // The AM never sees the NM token that came with it, and will need one for its own node.
         self.void_nm_tokens(app);
         let application = &mut self.apps[app];
+        self.scheduler.headroom(application.key?);
         self.scheduler.master_granted(application.key?);
         if let MasterRequest::Sized(size) = &mut application.submission.master {
             *size = container.resource.clone();

@@ -1,13 +1,13 @@
 //! The calls of clients.
 
-use super::{AppRef, ResourceManager, RmAt, application::AppEvent, asks::unknown_label, attempt::AttemptEvent};
+use super::{AppRef, ResourceManager, RmAt, application::AppEvent, attempt::AttemptEvent};
 use crate::{
     protocol::{ApplicationError, CallResult, ClientProtocol, NewApplication, NewApplicationError, SubmitError},
     records::{
-        ApplicationId, ApplicationReport, ApplicationState, AttemptId, AttemptReport, AttemptState, FinalStatus,
-        NodeReport, QueueInfo, Resource, Submission, Text,
+        AccessLists, ApplicationId, ApplicationPhase, ApplicationReport, ApplicationState, AttemptId, AttemptReport,
+        AttemptState, FinalStatus, NodeReport, QueueInfo, Resource, Submission, Text,
     },
-    scheduler::{self, Partition},
+    scheduler::{self, AccessList, QueueRight},
     token::MasterClaims,
 };
 
@@ -35,12 +35,12 @@ impl ClientProtocol for RmAt<'_> {
     }
 
     fn application_report(&mut self, user: &str, id: ApplicationId) -> CallResult<ApplicationReport, ApplicationError> {
-        self.serve(|rm| Ok(rm.report(user, rm.find_application(id)?)))
+        self.serve(|rm| Ok(rm.report(user, rm.authorize(user, id, |lists| &lists.view)?)))
     }
 
     fn kill_application(&mut self, user: &str, id: ApplicationId) -> CallResult<bool, ApplicationError> {
         self.serve(|rm| {
-            let app = rm.find_application(id)?;
+            let app = rm.authorize(user, id, |lists| &lists.modify)?;
             rm.tell_application(app, AppEvent::Kill(format!("Application {id} was killed by user {user}").into()));
             Ok(rm.apps[app].is_decided() || rm.apps[app].submission.is_unmanaged())
         })
@@ -48,12 +48,46 @@ impl ClientProtocol for RmAt<'_> {
 
     fn fail_application_attempt(&mut self, user: &str, id: AttemptId) -> CallResult<(), ApplicationError> {
         self.serve(|rm| {
-            let latest = rm.apps[rm.find_application(id.application())?].attempt.as_ref();
+            let latest = rm.apps[rm.authorize(user, id.application(), |lists| &lists.modify)?].attempt.as_ref();
             if !latest.is_some_and(|latest| (1..=latest.id.number()).contains(&id.number())) {
                 return Err(ApplicationError::AttemptNotFound(id).into());
             }
             rm.tell_if_present(id, AttemptEvent::Fail(format!("Attempt {id} was failed by user {user}").into()));
             Ok(())
+        })
+    }
+
+    fn move_application(&mut self, user: &str, id: ApplicationId, queue: &str) -> CallResult<(), ApplicationError> {
+        self.serve(|rm| {
+            let app = rm.authorize(user, id, |lists| &lists.modify)?;
+            let has = |right| rm.scheduler.policy().has_right(&rm.config.user(user), right, queue, rm.books());
+            if rm.config.checks_access && !has(QueueRight::Submit) && !has(QueueRight::Administer) {
+                return Err(ApplicationError::AccessDenied { user: user.into(), id }.into());
+            }
+            let moved = rm.scheduler.move_application(rm.active_key(app)?, queue);
+            rm.act_on_decisions();
+            moved.map_err(|rejection| ApplicationError::CannotMove(rejection.0))?;
+            rm.apps[app].submission.queue = rm.queue_of(app);
+            rm.save_application(app, None);
+            Ok(())
+        })
+    }
+
+    fn update_application_priority(
+        &mut self,
+        user: &str,
+        id: ApplicationId,
+        priority: i32,
+    ) -> CallResult<i32, ApplicationError> {
+        self.serve(|rm| {
+            let app = rm.authorize(user, id, |lists| &lists.modify)?;
+            let application = &rm.apps[app];
+            if application.outcome.is_none() && application.phase != ApplicationPhase::Killing {
+                let granted = rm.scheduler.change_priority(rm.active_key(app)?, priority);
+                rm.apps[app].submission.priority = granted.ok_or(ApplicationError::NotActive(id))?;
+                rm.save_application(app, None);
+            }
+            Ok(rm.apps[app].submission.priority)
         })
     }
 
@@ -66,8 +100,8 @@ impl ClientProtocol for RmAt<'_> {
             let books = rm.books();
             Ok(books.find_queue(queue).and_then(|key| books.queue(key)).map(|queue| QueueInfo {
                 name: queue.path().clone(),
-                used: queue.usage(Partition::DEFAULT).used.to_resource(books.types()),
-                pending: queue.usage(Partition::DEFAULT).pending.to_resource(books.types()),
+                used: queue.used().to_resource(books.types()),
+                pending: queue.pending().to_resource(books.types()),
                 children: queue.children().iter().filter_map(|key| Some(books.queue(*key)?.path().clone())).collect(),
             }))
         })
@@ -75,7 +109,31 @@ impl ClientProtocol for RmAt<'_> {
 }
 
 impl ResourceManager {
-    fn find_application(&self, id: ApplicationId) -> Result<AppRef, ApplicationError> {
+    /// The application, if `user` owns it, is an administrator of it or of its queue, or is on its own `list`.
+    fn authorize(
+        &self,
+        user: &str,
+        id: ApplicationId,
+        list: fn(&AccessLists) -> &Option<String>,
+    ) -> Result<AppRef, ApplicationError> {
+        let app = self.find_application(id)?;
+        if !self.config.checks_access || self.apps[app].user == user {
+            return Ok(app);
+        }
+        let (caller, own) = (self.config.user(user), list(&self.apps[app].submission.launch.access).as_deref());
+        let is_allowed = self.config.administrators.allows(&caller)
+            || own.is_some_and(|own| AccessList::from(own).allows(&caller))
+            || self.scheduler.policy().has_right(&caller, QueueRight::Administer, &self.queue_of(app), self.books());
+        is_allowed.then_some(app).ok_or(ApplicationError::AccessDenied { user: caller.name, id })
+    }
+
+    fn active_key(&self, app: AppRef) -> Result<scheduler::AppKey, ApplicationError> {
+        let application = &self.apps[app];
+        let is_active = matches!(application.phase, ApplicationPhase::Accepted | ApplicationPhase::Running);
+        application.key.filter(|_| is_active).ok_or(ApplicationError::NotActive(application.id))
+    }
+
+    pub(super) fn find_application(&self, id: ApplicationId) -> Result<AppRef, ApplicationError> {
         self.apps_by_id.get(&id).copied().ok_or(ApplicationError::NotFound(id))
     }
 
@@ -93,10 +151,10 @@ impl ResourceManager {
         if self.apps_by_id.contains_key(&id) {
             return Ok(());
         }
-        if let Some(label) = unknown_label(submission.node_label.as_ref()) {
-            return Err(SubmitError::UnknownLabel(label));
-        }
-        let master_asks = self.master_asks(&submission.master, &self.maximum_allocation())?;
+        let mut admission = self.admission(id, user, &submission, &[]);
+        self.scheduler.policy().check_submission(&mut admission, self.books())?;
+        (submission.queue, submission.priority) = (admission.queue, admission.priority);
+        let master_asks = self.master_asks(&submission, &self.maximum_in(&submission.queue))?;
         if let Some((end, _)) = submission.application_type.char_indices().nth(TYPE_LENGTH) {
             submission.application_type = submission.application_type[..end].into();
         }
@@ -114,7 +172,7 @@ impl ResourceManager {
         let said = stored.and_then(|attempt| attempt.outcome.as_ref()?.final_status);
         let awaits_owner = |state| submission.is_unmanaged() && state == AttemptState::Launched;
         let token_for = attempt.filter(|attempt| awaits_owner(attempt.state) && application.user == user);
-        let used = in_books.map(|found| found.usage(Partition::DEFAULT).used.to_resource(self.books().types()));
+        let used = in_books.map(|found| found.used().to_resource(self.books().types()));
         ApplicationReport {
             id: application.id,
             name: submission.name.clone(),

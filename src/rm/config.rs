@@ -1,8 +1,8 @@
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
-    records::{Resource, ResourceError, ResourceTypes, minutes, secs},
-    scheduler::Amounts,
+    records::{Resource, ResourceError, ResourceTypes, Text, minutes, secs},
+    scheduler::{AccessList, Amounts, Layout, Policy, User},
     token::KeyKind,
 };
 
@@ -76,6 +76,16 @@ settings! {
     /// The largest container; a custom type that it leaves out is bounded only by the largest node. Default: 8192 MB
     /// and 4 cores (`yarn.scheduler.maximum-allocation-mb` and `-vcores`).
     maximum_allocation: Resource = Resource::new(8192, 4);
+    /// The node labels, each with whether it is exclusive. Default: none (`yarn.node-labels.enabled`, and
+    /// `yarn rmadmin -addToClusterNodeLabels`).
+    node_labels: BTreeMap<Text, bool> = BTreeMap::new();
+    /// Whether access lists are enforced. If not, anyone may see and change any application. Default: no
+    /// (`yarn.acl.enable`).
+    checks_access: bool = false;
+    /// Who may see and change every application. Default: everyone (`yarn.admin.acl`).
+    administrators: AccessList = AccessList::EVERYONE;
+    /// Each user's groups, the primary one first. Default: none (`hadoop.user.group.static.mapping.overrides`).
+    user_groups: BTreeMap<Text, Vec<Text>> = BTreeMap::new();
     /// How long a node may be silent. Default: 10 minutes (`yarn.nm.liveness-monitor.expiry-interval-ms`).
     node_expiry: Duration = minutes(10);
     /// How long an ApplicationMaster may be silent. Default: 15 minutes
@@ -130,10 +140,10 @@ settings! {
     trace: bool = false;
 }
 
-/// The allocation limits in the books' form.
+/// The settings that the scheduler needs, in the books' form.
 #[derive(Debug)]
 pub(super) struct Limits {
-    pub(super) minimum: Amounts,
+    pub(super) layout: Layout,
     pub(super) maximum: Amounts,
 }
 
@@ -155,7 +165,11 @@ impl RmConfig {
         }
     }
 
-    pub(super) fn check(&self) -> Result<Limits, ConfigError> {
+    pub(super) fn user(&self, name: &str) -> User {
+        User { name: name.into(), groups: self.user_groups.get(name).cloned().unwrap_or_default() }
+    }
+
+    pub(super) fn check(&self, policy: &dyn Policy) -> Result<Limits, ConfigError> {
         let require = |holds: bool, setting, rule| holds.then_some(()).ok_or(ConfigError::OutOfRange { setting, rule });
         for (interval, setting) in [
             (self.node_expiry, "node_expiry"),
@@ -180,6 +194,11 @@ impl RmConfig {
         require((0.0..=1.0).contains(&self.master_blacklist_threshold), "master_blacklist_threshold", "from 0 to 1")?;
         require(self.diagnostics_limit > 0, "diagnostics_limit", "at least 1")?;
 
+        require(self.node_labels.is_empty() || policy.supports_labels(), "node_labels", "empty with this scheduler")?;
+        let is_name =
+            |label: &Text| !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        require(self.node_labels.keys().all(is_name), "node_labels", "names of letters, digits, - and _")?;
+
         let amounts = |resource, setting| {
             Amounts::from_resource(resource, &self.resource_types)
                 .map_err(|cause| ConfigError::Resource { setting, cause })
@@ -192,6 +211,7 @@ impl RmConfig {
         });
         require(minimum.memory() > 0 && minimum.vcores() > 0, "minimum_allocation", "at least 1 MB and 1 core")?;
         require(minimum.fits(&maximum), "maximum_allocation", "at least minimum_allocation")?;
-        Ok(Limits { minimum, maximum })
+        let labels = self.node_labels.clone().into_iter().collect();
+        Ok(Limits { layout: Layout { types: self.resource_types.clone(), minimum, labels }, maximum })
     }
 }

@@ -94,7 +94,7 @@ impl ResourceManager {
             resource: container.size().to_resource(self.books().types()),
             priority: container.priority(),
             request_id: container.request_id(),
-            node_label: Text::EMPTY,
+            node_label: self.books().partition(container.asked_partition()).label().clone(),
             is_master: !application.submission.is_unmanaged() && application.attempt().master.is_none(),
             execution_type: container.execution_type(),
             tags: container.tags().clone(),
@@ -275,7 +275,7 @@ impl ResourceManager {
             self.announce_end(app, node, State::New, Trigger::Recover, ContainerStatus { id, ..status });
             return;
         }
-        let Ok(key) = self.scheduler.recover_container(self.now, key, node_key, &container) else {
+        let Ok(key) = self.scheduler.recover_container(key, node_key, &container) else {
             return if self.books().find_container(id).is_none() {
                 self.nodes[node].stop(id)
             };

@@ -121,7 +121,7 @@ impl ResourceManager {
         if let (Some(key), Some(attempt)) = (app.key, &app.attempt) {
             let awaits_master = !app.submission.is_unmanaged() && attempt.master.is_none();
             let how = AttemptStart { inherits, awaits_master, epoch: self.epoch };
-            self.scheduler.start_attempt(self.now, key, attempt.id, how);
+            self.scheduler.start_attempt(key, attempt.id, how);
         }
     }
 

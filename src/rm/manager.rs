@@ -14,7 +14,7 @@ use crate::{
     collections::{Map, Set},
     protocol::{Machine, RmCall, RmReply, Service},
     records::{AllocationState, ApplicationId, AttemptId, NodeId, Text, Timestamp},
-    scheduler::{Amounts, AppKey, Books, ContainerKey, NodeKey, Policy, Scheduler},
+    scheduler::{Amounts, AppKey, Books, ContainerKey, NodeKey, Partition, Policy, Scheduler},
     token::Secret,
 };
 
@@ -44,6 +44,7 @@ pub struct ResourceManager {
     pub(super) nodes_by_key: SecondaryMap<NodeKey, NodeRef>,
     pub(super) node_log: NodeLog,
     pub(super) excluded_hosts: Set<Text>,
+    pub(super) host_partitions: Map<Text, Partition>,
     /// Stamps order the issue of NM tokens against what voids them, so that no set of tokens needs clearing.
     last_stamp: u64,
     pub(super) node_key_stamp: u64,
@@ -80,19 +81,14 @@ impl RmAt<'_> {
 
 impl ResourceManager {
     /// Starts a ResourceManager with an empty store. Its first outputs are writes, before which it grants nothing.
-    pub fn new(
-        config: RmConfig,
-        policy: impl Policy + 'static,
-        secret: Secret,
-        now: Timestamp,
-    ) -> Result<Self, ConfigError> {
+    pub fn new(config: RmConfig, policy: impl Policy, secret: Secret, now: Timestamp) -> Result<Self, ConfigError> {
         Self::start(config, policy, secret, now, Recovered::default())
     }
 
     /// Starts a ResourceManager from all that an earlier one stored, in the next epoch. `secret` may be a new one.
     pub fn recover(
         config: RmConfig,
-        policy: impl Policy + 'static,
+        policy: impl Policy,
         secret: Secret,
         now: Timestamp,
         state: &StoredState,
@@ -102,12 +98,12 @@ impl ResourceManager {
 
     fn start(
         config: RmConfig,
-        policy: impl Policy + 'static,
+        policy: impl Policy,
         secret: Secret,
         now: Timestamp,
         recovered: Recovered,
     ) -> Result<Self, ConfigError> {
-        let limits = config.check()?;
+        let limits = config.check(&policy)?;
         // Ids hold the start time, so it must rise even if the clock has not.
         let started = now.max(recovered.earliest_start);
         let mut rm = Self {
@@ -117,7 +113,7 @@ impl ResourceManager {
             epoch: recovered.epoch,
             is_epoch_stored: false,
             keys: Keys::new(secret, &config, started, now),
-            scheduler: Scheduler::new(policy, config.resource_types.clone(), limits.minimum),
+            scheduler: Scheduler::new(policy, limits.layout),
             apps: SlotMap::with_key(),
             apps_by_id: Map::default(),
             apps_by_key: SecondaryMap::new(),
@@ -129,6 +125,7 @@ impl ResourceManager {
             nodes_by_key: SecondaryMap::new(),
             node_log: NodeLog::default(),
             excluded_hosts: Set::default(),
+            host_partitions: Map::default(),
             last_stamp: 0,
             node_key_stamp: 0,
             silent_nodes: Watch::new(config.node_expiry),
@@ -143,6 +140,7 @@ impl ResourceManager {
             awaiting_writes: VecDeque::new(),
             config,
         };
+        rm.scheduler.advance_to(now);
         let epoch = stored::Epoch { number: rm.epoch, started: started.as_millis() };
         rm.persist(|_| stored::put(stored::EPOCH.to_owned(), &epoch), Some(Event::EpochSaved));
         rm.restore(recovered);
@@ -154,6 +152,7 @@ impl ResourceManager {
     #[inline]
     pub fn at(&mut self, now: Timestamp) -> RmAt<'_> {
         self.now = self.now.max(now);
+        self.scheduler.advance_to(now);
         RmAt(self)
     }
 

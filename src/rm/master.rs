@@ -10,7 +10,7 @@ use crate::{
         MasterProtocol, RegisterError, RegisterRequest, RegisterResponse, next_response_id,
     },
     records::{AmRmToken, AttemptId, AttemptState, ContainerId, Resource},
-    scheduler::{AppKey, AskUpdate, BooksError, ContainerKey},
+    scheduler::{AppKey, AskUpdate, BooksError, ContainerKey, Partition},
     token::{KeyId, MasterClaims, TokenError},
 };
 
@@ -82,7 +82,7 @@ impl ResourceManager {
             return Err(RegisterError::AlreadyRegistered(attempt));
         }
         let mut reply = RegisterResponse {
-            maximum_allocation: self.maximum_allocation().to_resource(self.books().types()),
+            maximum_allocation: self.maximum_in(&self.queue_of(app)).to_resource(self.books().types()),
             resource_types: self.books().types().clone(),
             queue: self.queue_of(app),
             access: submission.launch.access.clone(),
@@ -127,7 +127,7 @@ impl ResourceManager {
         reply.response_id = next_response_id(request.response_id);
         reply.completed = self.pull_completions(app);
         reply.updated_nodes = self.pull_node_updates(app);
-        reply.cluster_nodes = self.books().nodes().len();
+        reply.cluster_nodes = self.nodes_for(app);
         let newest = self.keys.master.newest();
         if KeyId::of_token(token.as_bytes()) != Some(newest.id()) {
             reply.master_token = Some(MasterClaims { attempt }.sign(newest));
@@ -135,12 +135,26 @@ impl ResourceManager {
         Ok(Arc::clone(self.conversation(app).last_reply.insert(Arc::new(reply))))
     }
 
+    /// How many nodes there are, or, if the application's queue has a default label, how many have that.
+    fn nodes_for(&self, app: AppRef) -> usize {
+        let books = self.books();
+        let labelled = (books.partitions().len() > 1)
+            .then(|| self.scheduler.policy().default_partition(&self.queue_of(app), books));
+        labelled
+            .filter(|own| *own != Partition::DEFAULT)
+            .map_or(books.nodes().len(), |own| books.partition(own).nodes())
+    }
+
     fn check_request(&self, app: AppRef, request: &AllocateRequest) -> Result<Vec<AskUpdate>, AllocateError> {
         let (application, mut asks) = (&self.apps[app], Vec::with_capacity(request.asks.len()));
         if !request.asks.is_empty() {
-            let maximum = self.maximum_allocation();
+            let queue = self.queue_of(app);
+            let maximum = self.maximum_in(&queue);
             for (index, ask) in request.asks.iter().enumerate() {
-                asks.push(self.convert_ask(ask, &maximum).map_err(|cause| invalid_ask(request, index, cause))?);
+                asks.push(
+                    self.convert_ask(ask, &application.submission, &queue, &maximum)
+                        .map_err(|cause| invalid_ask(request, index, cause))?,
+                );
             }
             if let Some(Err(BooksError::Ask(index))) = application.key.map(|key| self.scheduler.check_asks(key, &asks))
             {
@@ -165,6 +179,12 @@ impl ResourceManager {
         request: &AllocateRequest,
         asks: &[AskUpdate],
     ) -> Result<AllocateResponse, AllocateError> {
+        for (index, ask) in asks.iter().enumerate() {
+            self.scheduler
+                .policy()
+                .check_ask(key, ask, self.books())
+                .map_err(|cause| invalid_ask(request, index, cause))?;
+        }
         for id in &request.release {
             self.release_container(app, *id);
         }

@@ -26,6 +26,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod admin;
 mod application;
 mod asks;
 mod attempt;
@@ -48,6 +49,7 @@ mod timeouts;
 mod tracker;
 mod watch;
 
+pub use admin::AdminError;
 pub use config::{ConfigError, RmConfig, Storage};
 pub use io::{Grace, LaunchMaster, RmInput, RmOutput, StopMaster, Timer, TimerKind, WriteFailure, WriteId};
 pub use manager::{ResourceManager, RmAt};

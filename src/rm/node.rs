@@ -8,7 +8,7 @@ use crate::{
         ApplicationId, ContainerId, ContainerStatus, Move, NodeId, NodeReport, NodeState, Text, Timestamp, Transition,
         Trigger,
     },
-    scheduler::{Amounts, NodeKey},
+    scheduler::{Amounts, BooksError, NodeKey, Partition},
 };
 
 #[derive(Debug)]
@@ -92,11 +92,22 @@ impl ResourceManager {
         self.nodes_by_id.get(id).copied().filter(|node| !self.nodes[*node].state.is_final())
     }
 
+    fn partition_of(&self, node: &NodeId) -> Partition {
+        self.host_partitions.get(&node.host).copied().unwrap_or_default()
+    }
+
+    /// Whether the books could count `capacity`, in place of what they have for `node`.
+    pub(super) fn check_capacity(&self, node: Option<NodeRef>, capacity: &Amounts) -> Result<(), BooksError> {
+        let replaced = node.and_then(|node| self.books().node(self.nodes[node].key?));
+        self.scheduler.check_capacity(capacity, replaced.map_or(&Amounts::ZERO, |node| node.capacity()))
+    }
+
     pub(super) fn node_report(&self, node: &Node) -> NodeReport {
         let (types, in_books) = (self.books().types(), node.key.and_then(|key| self.books().node(key)));
         NodeReport {
             id: node.id.clone(),
             rack: node.rack.clone(),
+            label: self.books().partition(self.partition_of(&node.id)).label().clone(),
             state: node.state,
             capacity: node.capacity.to_resource(types),
             used: in_books.map(|node| (node.capacity() - node.free()).to_resource(types)).unwrap_or_default(),
@@ -128,11 +139,13 @@ impl ResourceManager {
 
     /// Gives the scheduler all of a running node, and of a draining one only what is in use.
     pub(super) fn update_capacity(&mut self, node: NodeRef) {
+        let partition = self.partition_of(&self.nodes[node].id);
         let record = &mut self.nodes[node];
         // The books refuse only a cluster beyond their limit. The node then stays as it is.
         match (record.state, record.key) {
             (NodeState::Running, None) => {
-                record.key = self.scheduler.add_node(&record.id.host, &record.rack, record.capacity.clone()).ok();
+                record.key =
+                    self.scheduler.add_node(&record.id.host, &record.rack, partition, record.capacity.clone()).ok();
                 self.nodes_by_key.extend(record.key.map(|key| (key, node)));
             }
             (NodeState::Running, Some(key)) => _ = self.scheduler.resize_node(key, record.capacity.clone()),
@@ -165,7 +178,7 @@ impl ResourceManager {
         }
     }
 
-    fn active_nodes_of(&self, host: &str) -> Vec<NodeRef> {
+    pub(super) fn active_nodes_of(&self, host: &str) -> Vec<NodeRef> {
         let on_host = self.nodes_by_id.iter().filter(|(id, _)| id.host == host);
         on_host.map(|(_, node)| *node).filter(|node| !self.nodes[*node].state.is_final()).collect()
     }

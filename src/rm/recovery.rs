@@ -25,6 +25,8 @@ pub(super) struct Recovered {
     pub(super) epoch: u32,
     pub(super) earliest_start: Timestamp,
     keys: Option<stored::MasterKeys>,
+    /// Hosts and their labels.
+    labels: Vec<(Text, String)>,
     applications: BTreeMap<ApplicationId, RecoveredApplication>,
 }
 
@@ -50,6 +52,8 @@ impl Recovered {
                 recovered.earliest_start = Timestamp::from_millis(last.started) + millis(1);
             } else if key == stored::KEYS {
                 recovered.keys = Some(stored::decode(key, value)?);
+            } else if let Some(host) = key.strip_prefix(stored::LABEL_PREFIX) {
+                recovered.labels.push((host.into(), stored::decode(key, value)?));
             } else if let Ok(id) = key.parse::<AttemptId>() {
                 let attempt: stored::Attempt = stored::decode(key, value)?;
                 let consumed = attempt.consumed;
@@ -87,6 +91,11 @@ impl ResourceManager {
             }
             None => self.save_master_keys(),
         }
+        // A label that the settings no longer have stays stored, and applies again if it comes back.
+        let books = self.scheduler.books();
+        let known =
+            recovered.labels.into_iter().filter_map(|(host, label)| Some((host, books.find_partition(&label)?)));
+        self.host_partitions = known.collect();
         if self.config.work_preserving && !recovered.applications.is_empty() && !self.config.scheduling_wait.is_zero() {
             self.grants_from = self.now + self.config.scheduling_wait;
             self.deadlines.insert((self.grants_from, TimerKind::SchedulingWait), self.now);
@@ -153,7 +162,7 @@ impl ResourceManager {
     /// Hands a stored application to the scheduler. Its size was checked once, and a lower maximum now only caps it.
     fn readmit(&mut self, app: AppRef) -> Result<(), Text> {
         let unlimited = Amounts::from_fn(self.books().types().custom().len() + 2, |_| Amounts::LIMIT);
-        let asks = self.master_asks(&self.apps[app].submission.master, &unlimited);
+        let asks = self.master_asks(&self.apps[app].submission, &unlimited);
         self.apps[app].master_asks = asks.map_err(|refusal| refusal.to_string())?;
         self.admit(app, self.apps[app].attempt.is_some())
     }

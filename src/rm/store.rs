@@ -13,7 +13,7 @@ use crate::{
 pub enum Record {
     /// Store `value` under `key`, in place of any other.
     Put {
-        /// A short ASCII name.
+        /// A short name.
         key: String,
         /// Bytes that begin with their format version.
         value: Vec<u8>,

@@ -16,6 +16,9 @@ pub(super) const EPOCH: &str = "epoch";
 /// The key of the [`MasterKeys`].
 pub(super) const KEYS: &str = "keys";
 
+/// Followed by a host's name, the key of its node label, which is a string.
+pub(super) const LABEL_PREFIX: &str = "label/";
+
 pub(super) fn put(key: String, value: &impl Serialize) -> Record {
     Record::Put { key, value: postcard::to_allocvec(&(VERSION, value)).expect("stored types are plain data") }
 }

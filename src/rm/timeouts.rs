@@ -77,7 +77,7 @@ impl ResourceManager {
             self.run();
         }
         self.roll_keys();
-        self.scheduler.handle_timeout(self.now);
+        self.scheduler.handle_timeout();
         self.act_on_decisions();
     }
 

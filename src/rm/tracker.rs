@@ -55,9 +55,7 @@ impl ResourceManager {
         for recovered in &node.containers {
             Amounts::from_resource(&recovered.container.resource, types)?;
         }
-        let replaced = active.and_then(|node| self.books().node(self.nodes[node].key?));
-        let replaced = replaced.map(|node| node.capacity().clone()).unwrap_or_default();
-        self.scheduler.check_capacity(&capacity, &replaced).or(Err(NodeRefusal::ClusterTooLarge))?;
+        self.check_capacity(active, &capacity).or(Err(NodeRefusal::ClusterTooLarge))?;
         Ok(capacity)
     }
 
@@ -218,7 +216,7 @@ impl ResourceManager {
         }
         match (self.nodes[node].state, self.nodes[node].key) {
             (NodeState::Running, Some(key)) if self.is_epoch_stored && self.now >= self.grants_from => {
-                self.scheduler.offer(self.now, key);
+                self.scheduler.offer(key);
                 self.act_on_decisions();
             }
             (NodeState::Decommissioning, _) => self.update_capacity(node),

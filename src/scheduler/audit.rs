@@ -58,7 +58,12 @@ impl Books {
             capacity += &node.capacity;
             largest = largest.zip_with(&node.capacity, i64::max);
         }
-        let agree = capacity == self.capacity && largest == self.largest_node().unwrap_or_default();
+        let counted = self.partitions().all(|(partition, label)| {
+            let nodes = || self.nodes.values().filter(|node| node.partition == partition);
+            let sum = nodes().fold(Amounts::ZERO, |sum, node| &sum + &node.capacity);
+            sum == label.capacity && nodes().count() == label.nodes
+        });
+        let agree = counted && capacity == self.capacity && largest == self.largest_node().unwrap_or_default();
         AuditError::unless(agree, || "the cluster's capacity is not that of its nodes".to_owned())
     }
 
@@ -82,6 +87,9 @@ impl Books {
                 queues[queue].0.add_ledger(&ledger, 1);
             }
         }
+        let root = &self.queues[self.root];
+        let agree = root.used() == self.usage.used && root.pending() == self.usage.pending;
+        AuditError::unless(agree, || "the partitions do not add up".to_owned())?;
         self.queues.iter().try_for_each(|(key, queue)| {
             let agree = queues[key].0 == queue.ledger && queues[key].1 == queue.applications;
             AuditError::unless(agree, || format!("the sums of {} are off", queue.path))

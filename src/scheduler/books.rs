@@ -3,13 +3,24 @@ use std::collections::BTreeMap;
 use slotmap::SlotMap;
 
 use super::{
-    Allocation, Amounts, AppKey, Application, ContainerKey, Node, NodeKey, Partition, Queue, QueueKey, Usage,
+    Allocation, Amounts, AppKey, Application, ContainerKey, Label, Node, NodeKey, Partition, Queue, QueueKey, Usage,
     entities::Ledger,
 };
 use crate::{
     collections::Map,
-    records::{ContainerId, ResourceTypes, Text},
+    records::{ContainerId, ResourceTypes, Text, Timestamp},
 };
+
+/// What is fixed for a scheduler's life.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Layout {
+    /// The custom resources to count.
+    pub types: ResourceTypes,
+    /// The smallest container.
+    pub minimum: Amounts,
+    /// The node labels, each with whether it is exclusive.
+    pub labels: Vec<(Text, bool)>,
+}
 
 /// Who has and wants what. The sums in it always balance, whatever a policy does.
 #[derive(Debug)]
@@ -24,12 +35,18 @@ pub struct Books {
     pub(super) containers: SlotMap<ContainerKey, Allocation>,
     pub(super) containers_by_id: Map<ContainerId, ContainerKey>,
     pub(super) capacity: Amounts,
+    pub(super) usage: Usage,
+    pub(super) partitions: Vec<Label>,
+    pub(super) now: Timestamp,
     /// For each type, how many nodes have each amount of it.
     node_sizes: Vec<BTreeMap<i64, usize>>,
 }
 
 impl Books {
-    pub(super) fn new(types: ResourceTypes, minimum: Amounts) -> Self {
+    pub(super) fn new(Layout { types, minimum, labels }: Layout) -> Self {
+        let labels = [(Text::EMPTY, true)].into_iter().chain(labels);
+        let partitions =
+            labels.map(|(label, is_exclusive)| Label { label, is_exclusive, ..Label::default() }).collect();
         let mut queues = SlotMap::with_key();
         let path = Text::from_static("root");
         let ledger = Ledger::default();
@@ -46,7 +63,15 @@ impl Books {
             containers: SlotMap::with_key(),
             containers_by_id: Map::default(),
             capacity: Amounts::ZERO,
+            usage: Usage::default(),
+            partitions,
+            now: Timestamp::ZERO,
         }
+    }
+
+    /// The latest time that the host has given.
+    pub fn now(&self) -> Timestamp {
+        self.now
     }
 
     /// The custom resource types, in the order of their indices in [`Amounts`].
@@ -64,9 +89,9 @@ impl Books {
         &self.capacity
     }
 
-    /// What all applications have and want in the default partition.
+    /// What all applications have and want in all partitions together.
     pub fn usage(&self) -> &Usage {
-        self.queues[self.root].usage(Partition::DEFAULT)
+        &self.usage
     }
 
     /// The most that any node has of each type; `None` without nodes.
@@ -122,7 +147,10 @@ impl Books {
     }
 
     /// Adds a node's capacity to the cluster's, or with a `sign` of -1 takes it away.
-    pub(super) fn count_capacity(&mut self, capacity: &Amounts, sign: isize) {
+    pub(super) fn count_capacity(&mut self, partition: Partition, capacity: &Amounts, sign: isize) {
+        let label = &mut self.partitions[partition.index()];
+        label.capacity.add_times(capacity, sign as i64);
+        label.nodes = label.nodes.wrapping_add_signed(sign);
         self.capacity.add_times(capacity, sign as i64);
         for (index, sizes) in self.node_sizes.iter_mut().enumerate() {
             let nodes = sizes.entry(capacity.get(index)).or_default();

@@ -15,6 +15,7 @@ impl Books {
     /// Adds `count` times `size` to an application and every queue above it.
     #[inline]
     pub(super) fn charge(&mut self, app: AppKey, partition: Partition, column: Column, size: &Amounts, count: i64) {
+        self.usage.add(column, size, count);
         let app = &mut self.apps[app];
         app.ledger.get_mut(partition).add(column, size, count);
         let queue = app.queue;
@@ -48,7 +49,7 @@ impl Books {
             let old = app.demand.get(update.key).map_or(Amounts::ZERO, |ask| times(ask.any()));
             // Totals that fall are not set against those that rise, so that no sum overflows on the way.
             growth += &times(&update.entry).zip_with(&old, |new, old| (new - old).max(0));
-            if !(&app.usage(Partition::DEFAULT).pending + &growth).within(APPLICATION_DEMAND_LIMIT)
+            if !(&app.ledger.total_pending() + &growth).within(APPLICATION_DEMAND_LIMIT)
                 || !(&self.usage().pending + &growth).within(Amounts::TOTAL_LIMIT)
             {
                 return Err(index);
@@ -86,7 +87,18 @@ impl Books {
     pub(super) fn end_container(&mut self, key: ContainerKey) -> Option<Ended> {
         let container = self.containers.get_mut(key)?;
         let slot = container.app_slot.take()?;
-        let Allocation { id, app, node, created, priority, request_id, execution_type, is_started, .. } = *container;
+        let Allocation {
+            id,
+            app,
+            node,
+            created,
+            priority,
+            request_id,
+            execution_type,
+            is_started,
+            asked_partition,
+            ..
+        } = *container;
         let (size, taken) = (container.size.clone(), container.taken.take());
 
         let list = &mut self.apps[app].containers;
@@ -101,9 +113,9 @@ impl Books {
         }
         let was_unseen = taken.is_some();
         if let Some(taken) = taken {
-            self.put_back(app, AskKey::new(priority, request_id), partition, &size, taken);
+            self.put_back(app, AskKey::new(priority, request_id), asked_partition, &size, taken);
         }
-        Some(Ended { key, id, app, node, size, created, was_unseen })
+        Some(Ended { key, id, app, node, size, partition, created, was_unseen })
     }
 
     /// Forgets a container that has ended, and frees its room.
@@ -131,7 +143,7 @@ impl Books {
             match place {
                 Place::Named(name) => self.apps[app].demand.set_place(key, name, entry),
                 Place::Any => {
-                    let update = AskUpdate { key, place, entry };
+                    let update = AskUpdate { key, place, entry, partition };
                     if self.check_demand(app, [(0, &update)].into_iter()).is_ok() {
                         self.set_any(app, key, update.entry, partition);
                     }

@@ -48,12 +48,14 @@ pub struct AskUpdate {
     pub place: Place,
     /// What is now wanted there.
     pub entry: Entry,
+    /// The partition to run in. Only that given for any place counts.
+    pub partition: Partition,
 }
 
 impl AskUpdate {
     /// Wants `count` containers of `size` at `place`, with relaxed locality.
     pub const fn new(key: AskKey, place: Place, size: Amounts, count: u32) -> Self {
-        Self { key, place, entry: Entry { size, count, relax: true } }
+        Self { key, place, entry: Entry { size, count, relax: true }, partition: Partition::DEFAULT }
     }
 }
 

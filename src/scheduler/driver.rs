@@ -1,15 +1,15 @@
-use std::{collections::VecDeque, fmt};
+use std::{any::Any, collections::VecDeque, fmt};
 
 use smallvec::SmallVec;
 
 use super::{
     Admission, Allocation, Amounts, AppKey, Application, AskUpdate, Books, Change, ContainerKey, Decision, Demand,
-    Ended, Fit, Node, NodeKey, Partition, Policy, Rejection, Transaction,
+    Ended, Fit, Layout, Node, NodeKey, Partition, Policy, Rejection, Transaction,
     entities::{Column, Ledger},
 };
 use crate::{
     collections::Set,
-    records::{AttemptId, Container, ContainerId, Place, ResourceTypes, Text, Timestamp},
+    records::{AttemptId, Container, ContainerId, Place, Text, Timestamp},
 };
 
 /// Why the books refused what a host told them. Nothing has changed.
@@ -43,18 +43,18 @@ pub struct AttemptStart {
 
 /// The books and a policy, as a host drives them. A call with a stale key does nothing.
 pub struct Scheduler {
-    books: Books,
-    policy: Box<dyn Policy>,
-    fit: Fit,
+    pub(super) books: Books,
+    pub(super) policy: Box<dyn Policy>,
+    pub(super) fit: Fit,
     decisions: VecDeque<Decision>,
 }
 
 impl Scheduler {
-    /// An empty cluster that counts `types` and whose smallest container is `minimum`.
-    pub fn new(policy: impl Policy + 'static, types: ResourceTypes, minimum: Amounts) -> Self {
-        let (books, fit) = (Books::new(types, minimum), policy.fit());
+    /// An empty cluster.
+    pub fn new(policy: impl Policy, layout: Layout) -> Self {
+        let (books, fit) = (Books::new(layout), policy.fit());
         let mut scheduler = Self { books, policy: Box::new(policy), fit, decisions: VecDeque::new() };
-        scheduler.transact(Timestamp::ZERO, None, |policy, txn| policy.start(txn));
+        scheduler.transact(None, |policy, txn| policy.start(txn));
         scheduler
     }
 
@@ -68,17 +68,52 @@ impl Scheduler {
         &*self.policy
     }
 
+    /// Says what time it is, for all calls that follow. Time never runs backwards, and this fires no timer.
+    #[inline]
+    pub fn advance_to(&mut self, now: Timestamp) {
+        self.books.now = self.books.now.max(now);
+    }
+
+    /// Lets `change` work on the policy, if that is a `P`.
+    pub fn update_policy<P: Policy, T>(&mut self, change: impl FnOnce(&mut P, &mut Transaction<'_>) -> T) -> Option<T> {
+        self.transact(None, |policy, txn| {
+            // A host that chooses its policy while running has boxed it.
+            let policy: &mut dyn Any = match (policy as &mut dyn Any).is::<Box<dyn Policy>>() {
+                true => &mut **(policy as &mut dyn Any).downcast_mut::<Box<dyn Policy>>()?,
+                false => policy,
+            };
+            Some(change(policy.downcast_mut()?, txn))
+        })
+    }
+
+    /// Asks the policy to move an application to another queue.
+    pub fn move_application(&mut self, app: AppKey, queue: &str) -> Result<(), Rejection> {
+        self.books.application(app).ok_or_else(|| Rejection("the application is not scheduled".into()))?;
+        self.transact(None, |policy, txn| policy.move_application(app, queue, txn))
+    }
+
+    /// Gives an application the priority that the policy grants for `priority`, and returns that.
+    pub fn change_priority(&mut self, app: AppKey, priority: i32) -> Option<i32> {
+        let was = self.books.application(app)?.priority;
+        let granted = self.policy.change_priority(app, priority, &self.books);
+        if granted != was {
+            self.books.apps[app].priority = granted;
+            self.tell(Change::Priority { app, was });
+        }
+        Some(granted)
+    }
+
     /// Lets the policy place containers on `node`.
-    pub fn offer(&mut self, now: Timestamp, node: NodeKey) {
+    pub fn offer(&mut self, node: NodeKey) {
         if self.books.nodes.contains_key(node) {
-            self.transact(now, Some(node), |policy, txn| policy.offer(node, txn));
+            self.transact(Some(node), |policy, txn| policy.offer(node, txn));
         }
     }
 
     /// Lets the policy do its timed work, if any is due.
-    pub fn handle_timeout(&mut self, now: Timestamp) {
-        if self.policy.poll_timeout().is_some_and(|due| due <= now) {
-            self.transact(now, None, |policy, txn| policy.handle_timeout(txn));
+    pub fn handle_timeout(&mut self) {
+        if self.policy.poll_timeout().is_some_and(|due| due <= self.books.now) {
+            self.transact(None, |policy, txn| policy.handle_timeout(txn));
         }
     }
 
@@ -92,16 +127,18 @@ impl Scheduler {
         if self.books.apps.contains_key(app) { self.policy.headroom(app, &self.books) } else { Amounts::ZERO }
     }
 
-    /// Adds an empty node to the default partition.
+    /// Adds an empty node.
     pub fn add_node(
         &mut self,
         host: impl Into<Text>,
         rack: impl Into<Text>,
+        partition: Partition,
         capacity: Amounts,
     ) -> Result<NodeKey, BooksError> {
         self.check_capacity(&capacity, &Amounts::ZERO)?;
-        self.books.count_capacity(&capacity, 1);
-        let (host, rack, free, partition) = (host.into(), rack.into(), capacity.clone(), Partition::DEFAULT);
+        self.books.partitions.get(partition.index()).ok_or(BooksError::Stale)?;
+        self.books.count_capacity(partition, &capacity, 1);
+        let (host, rack, free) = (host.into(), rack.into(), capacity.clone());
         let node = Node { host, rack, partition, capacity, free, containers: Vec::new(), hold: None };
         let key = self.books.nodes.insert(node);
         self.tell(Change::NodeAdded(key));
@@ -113,8 +150,9 @@ impl Scheduler {
         let old = self.books.node(key).ok_or(BooksError::Stale)?.capacity.clone();
         self.check_capacity(&capacity, &old)?;
         if capacity != old {
-            self.books.count_capacity(&old, -1);
-            self.books.count_capacity(&capacity, 1);
+            let partition = self.books.nodes[key].partition;
+            self.books.count_capacity(partition, &old, -1);
+            self.books.count_capacity(partition, &capacity, 1);
             let node = &mut self.books.nodes[key];
             node.free += &(&capacity - &old);
             node.capacity = capacity;
@@ -134,14 +172,14 @@ impl Scheduler {
         }
         self.drop_hold(key);
         let node = self.books.nodes.remove(key).expect("the node was found above");
-        self.books.count_capacity(&node.capacity, -1);
+        self.books.count_capacity(node.partition, &node.capacity, -1);
         self.tell(Change::NodeRemoved(key));
         ended
     }
 
     /// Adds an application, if the policy admits it. It can ask once it has an attempt.
-    pub fn add_application(&mut self, now: Timestamp, admission: &Admission) -> Result<AppKey, Rejection> {
-        let queue = self.transact(now, None, |policy, txn| policy.admit(admission, txn))?;
+    pub fn add_application(&mut self, admission: &Admission) -> Result<AppKey, Rejection> {
+        let queue = self.transact(None, |policy, txn| policy.admit(admission, txn))?;
         let missing = || Rejection(Text::from_static("the scheduling policy chose a queue that does not exist"));
         self.books.queues.get_mut(queue).ok_or_else(missing)?.applications += 1;
         let key = self.books.apps.insert(Application {
@@ -150,7 +188,7 @@ impl Scheduler {
             queue,
             priority: admission.priority,
             attempt: None,
-            started: now,
+            started: self.books.now,
             awaits_master: false,
             next_container: 1,
             demand: Demand::default(),
@@ -177,9 +215,9 @@ impl Scheduler {
     }
 
     /// Starts an attempt, unless the application has one.
-    pub fn start_attempt(&mut self, now: Timestamp, key: AppKey, attempt: AttemptId, how: AttemptStart) {
+    pub fn start_attempt(&mut self, key: AppKey, attempt: AttemptId, how: AttemptStart) {
         let Some(app) = self.books.apps.get_mut(key).filter(|app| app.attempt.is_none()) else { return };
-        (app.attempt, app.started, app.awaits_master) = (Some(attempt), now, how.awaits_master);
+        (app.attempt, app.started, app.awaits_master) = (Some(attempt), self.books.now, how.awaits_master);
         app.next_container = (u64::from(how.epoch) << ContainerId::SEQUENCE_BITS) + 1;
         app.master_blacklist.clear();
         if !how.inherits {
@@ -229,7 +267,7 @@ impl Scheduler {
             }
         }
         for (_, update) in totals {
-            self.books.set_any(app, update.key, update.entry.clone(), Partition::DEFAULT);
+            self.books.set_any(app, update.key, update.entry.clone(), update.partition);
         }
         self.tell(Change::Demand(app));
         Ok(())
@@ -242,7 +280,10 @@ impl Scheduler {
         updates: &'u [AskUpdate],
     ) -> Result<SmallVec<[(usize, &'u AskUpdate); 4]>, BooksError> {
         self.books.application(app).and_then(Application::attempt).ok_or(BooksError::Stale)?;
-        if let Some(index) = updates.iter().position(|update| !self.is_countable(&update.entry.size)) {
+        let is_known = |update: &AskUpdate| update.partition.index() < self.books.partitions.len();
+        if let Some(index) =
+            updates.iter().position(|update| !is_known(update) || !self.is_countable(&update.entry.size))
+        {
             return Err(BooksError::Ask(index));
         }
         let mut totals: SmallVec<[_; 4]> = updates.iter().enumerate().filter(|(_, u)| u.place == Place::Any).collect();
@@ -298,7 +339,6 @@ impl Scheduler {
     /// Enters a container that was granted before a restart and is running on `node`, whether it fits or not.
     pub fn recover_container(
         &mut self,
-        now: Timestamp,
         app: AppKey,
         node: NodeKey,
         container: &Container,
@@ -329,7 +369,8 @@ impl Scheduler {
             version: container.version,
             execution_type: container.execution_type,
             tags: container.tags.clone(),
-            created: now,
+            created: self.books.now,
+            asked_partition: self.books.nodes[node].partition,
             is_started: true,
             taken: None,
             app_slot: None,
@@ -354,24 +395,23 @@ impl Scheduler {
         containers.into_iter().filter_map(|key| self.end_container(key)).collect()
     }
 
-    fn drop_hold(&mut self, node: NodeKey) {
+    pub(super) fn drop_hold(&mut self, node: NodeKey) {
         if let Some(hold) = self.books.drop_hold(node) {
             self.tell(Change::HoldDropped(node, &hold));
         }
     }
 
-    fn tell(&mut self, change: Change<'_>) {
+    pub(super) fn tell(&mut self, change: Change<'_>) {
         self.policy.changed(change, &self.books);
     }
 
     fn transact<T>(
         &mut self,
-        now: Timestamp,
         offered: Option<NodeKey>,
         act: impl FnOnce(&mut dyn Policy, &mut Transaction<'_>) -> T,
     ) -> T {
         let (books, decisions) = (&mut self.books, &mut self.decisions);
-        act(&mut *self.policy, &mut Transaction { books, decisions, offered, fit: self.fit, now })
+        act(&mut *self.policy, &mut Transaction { books, decisions, offered, fit: self.fit })
     }
 }
 

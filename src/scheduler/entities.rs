@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use smallvec::SmallVec;
 
-use super::{Amounts, AskKey, Demand, demand::Taken};
+use super::{Amounts, AskKey, Demand, Partition, User, demand::Taken};
 use crate::{
     collections::Set,
     records::{ApplicationId, AttemptId, ContainerId, ExecutionType, Text, Timestamp},
@@ -19,15 +19,6 @@ slotmap::new_key_type! {
     pub struct AppKey;
     /// Names an [`Allocation`] in the books. A stale key names nothing.
     pub struct ContainerKey;
-}
-
-/// A set of nodes with one node label. Usage and demand are kept for each apart.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Partition(u32);
-
-impl Partition {
-    /// The nodes without a label.
-    pub const DEFAULT: Self = Self(0);
 }
 
 /// What an application, or all those under a queue, have and want.
@@ -94,6 +85,14 @@ impl Ledger {
             self.0.resize(index + 1, Usage::default());
         }
         &mut self.0[index]
+    }
+
+    pub(super) fn total_used(&self) -> Amounts {
+        self.0.iter().fold(Amounts::ZERO, |sum, usage| &sum + &usage.used)
+    }
+
+    pub(super) fn total_pending(&self) -> Amounts {
+        self.0.iter().fold(Amounts::ZERO, |sum, usage| &sum + &usage.pending)
     }
 
     pub(super) fn add_ledger(&mut self, other: &Self, sign: i64) {
@@ -195,6 +194,16 @@ getters!(Queue {
 });
 
 impl Queue {
+    /// What everything below it uses, in all partitions.
+    pub fn used(&self) -> Amounts {
+        self.ledger.total_used()
+    }
+
+    /// What everything below it asks for, in all partitions.
+    pub fn pending(&self) -> Amounts {
+        self.ledger.total_pending()
+    }
+
     /// What everything below it has and wants in `partition`.
     pub fn usage(&self, partition: Partition) -> &Usage {
         self.ledger.get(partition)
@@ -205,7 +214,7 @@ impl Queue {
 #[derive(Debug)]
 pub struct Application {
     pub(super) id: ApplicationId,
-    pub(super) user: Text,
+    pub(super) user: User,
     pub(super) queue: QueueKey,
     pub(super) priority: i32,
     pub(super) attempt: Option<AttemptId>,
@@ -226,7 +235,7 @@ getters!(Application {
     /// Its id.
     id: ApplicationId;
     /// Who submitted it.
-    [&] user: Text;
+    [&] user: User;
     /// Its queue.
     queue: QueueKey;
     /// Its priority; higher goes first.
@@ -244,6 +253,16 @@ getters!(Application {
 });
 
 impl Application {
+    /// What it uses, in all partitions.
+    pub fn used(&self) -> Amounts {
+        self.ledger.total_used()
+    }
+
+    /// The nodes that it holds.
+    pub fn holds(&self) -> impl ExactSizeIterator<Item = NodeKey> {
+        self.holds.iter().copied()
+    }
+
     /// What it has and wants in `partition`.
     pub fn usage(&self, partition: Partition) -> &Usage {
         self.ledger.get(partition)
@@ -265,6 +284,7 @@ pub struct Allocation {
     pub(super) size: Amounts,
     pub(super) priority: i32,
     pub(super) request_id: i64,
+    pub(super) asked_partition: Partition,
     pub(super) version: u32,
     pub(super) execution_type: ExecutionType,
     pub(super) tags: Option<std::sync::Arc<[Text]>>,
@@ -291,6 +311,8 @@ getters!(Allocation {
     priority: i32;
     /// The request id of its ask.
     request_id: i64;
+    /// The partition of its ask, which differs from its node's if it borrows.
+    asked_partition: Partition;
     /// How often it has been updated.
     version: u32;
     /// Guaranteed or opportunistic.

@@ -3,9 +3,10 @@ use std::collections::BTreeSet;
 use slotmap::SecondaryMap;
 
 use super::{
-    Admission, Amounts, AppKey, AskKey, Books, Change, Fit, Locality, NodeKey, Policy, QueueKey, Rejection, Transaction,
+    Admission, Amounts, AppKey, AskKey, Blocked, Books, Change, Fit, Locality, NodeKey, Policy, QueueKey, Rejection,
+    Transaction,
 };
-use crate::records::ApplicationId;
+use crate::{protocol::SubmitError, records::ApplicationId};
 
 /// Hadoop's FIFO scheduler: applications are served in the order of their ids, each as far as the node allows.
 ///
@@ -61,7 +62,7 @@ impl Fifo {
 }
 
 fn has_room(node: NodeKey, books: &Books) -> bool {
-    books.node(node).is_some_and(|node| node.free().memory() >= books.minimum_allocation().memory())
+    books.node(node).is_some_and(|node| node.free().memory() >= books.minimum_allocation().memory().max(1))
 }
 
 /// Grants all that one ask can get on the node, the most local first. Returns whether that was anything.
@@ -154,6 +155,23 @@ impl Policy for Fifo {
 
     fn headroom(&mut self, app: AppKey, _: &Books) -> Amounts {
         self.headroom.of(app).clone()
+    }
+
+    fn check_submission(&self, admission: &mut Admission, _: &Books) -> Result<(), SubmitError> {
+        admission.priority = 0;
+        Ok(())
+    }
+
+    fn change_priority(&self, _: AppKey, _: i32, _: &Books) -> i32 {
+        0
+    }
+
+    fn supports_labels(&self) -> bool {
+        false
+    }
+
+    fn explain(&self, app: AppKey, key: AskKey, books: &Books) -> Option<Blocked> {
+        books.application(app)?.demand().key_after(None).filter(|first| *first != key).map(Blocked::EarlierAsk)
     }
 
     fn tells_of_late_inheritance(&self) -> bool {

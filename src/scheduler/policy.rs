@@ -1,5 +1,13 @@
-use super::{Amounts, AppKey, Books, ContainerKey, Ended, Hold, NodeKey, QueueKey, Transaction};
-use crate::records::{ApplicationId, Text, Timestamp};
+use std::any::Any;
+
+use super::{
+    Amounts, AppKey, AskKey, AskUpdate, Blocked, Books, ContainerKey, Ended, Hold, NodeKey, Partition, QueueKey,
+    Transaction, User,
+};
+use crate::{
+    protocol::{AskError, SubmitError},
+    records::{ApplicationId, Text, Timestamp},
+};
 
 /// Decides who is next. Only [`offer`](Self::offer) is required.
 ///
@@ -23,7 +31,7 @@ use crate::records::{ApplicationId, Text, Timestamp};
 /// }
 /// ```
 #[allow(unused_variables, reason = "the names document the hooks")]
-pub trait Policy: Send {
+pub trait Policy: Any + Send {
     /// A chance to place containers on `node`.
     fn offer(&mut self, node: NodeKey, txn: &mut Transaction<'_>);
 
@@ -59,6 +67,57 @@ pub trait Policy: Send {
         true
     }
 
+    /// Looks at a submission before it is stored, and may rewrite its queue and priority. An error fails the call.
+    fn check_submission(&self, admission: &mut Admission, books: &Books) -> Result<(), SubmitError> {
+        Ok(())
+    }
+
+    /// The largest container in the named queue, if that has a limit of its own.
+    fn maximum_allocation(&self, queue: &str, books: &Books) -> Option<Amounts> {
+        None
+    }
+
+    /// Whether the policy can work with node labels. By default it can, since the books keep asks in their partitions.
+    fn supports_labels(&self) -> bool {
+        true
+    }
+
+    /// The partition for the named queue's asks that name none.
+    fn default_partition(&self, queue: &str, books: &Books) -> Partition {
+        Partition::DEFAULT
+    }
+
+    /// Whether the named queue's asks may name a labelled `partition`. By default they may.
+    fn may_use_partition(&self, queue: &str, partition: Partition, books: &Books) -> bool {
+        true
+    }
+
+    /// The last check of an ask. An error fails the whole call.
+    fn check_ask(&self, app: AppKey, ask: &AskUpdate, books: &Books) -> Result<(), AskError> {
+        Ok(())
+    }
+
+    /// Whether the named queue's access lists give `user` a right. By default everyone may submit, and no one may
+    /// administer.
+    fn has_right(&self, user: &User, right: QueueRight, queue: &str, books: &Books) -> bool {
+        right == QueueRight::Submit
+    }
+
+    /// Moves an application to the named queue, with [`Transaction::move_application`]. By default it refuses.
+    fn move_application(&mut self, app: AppKey, queue: &str, txn: &mut Transaction<'_>) -> Result<(), Rejection> {
+        Err(Rejection("the scheduler does not move applications between queues".into()))
+    }
+
+    /// The priority that `app` gets when `priority` is asked for. By default, that.
+    fn change_priority(&self, app: AppKey, priority: i32, books: &Books) -> i32 {
+        priority
+    }
+
+    /// Which of the policy's own rules holds back an open ask, if any. The books find what nodes have to do with it.
+    fn explain(&self, app: AppKey, key: AskKey, books: &Books) -> Option<Blocked> {
+        None
+    }
+
     /// When [`handle_timeout`](Self::handle_timeout) is next needed.
     fn poll_timeout(&self) -> Option<Timestamp> {
         None
@@ -68,45 +127,37 @@ pub trait Policy: Send {
     fn handle_timeout(&mut self, txn: &mut Transaction<'_>) {}
 }
 
-impl<P: Policy + ?Sized> Policy for Box<P> {
-    fn offer(&mut self, node: NodeKey, txn: &mut Transaction<'_>) {
-        (**self).offer(node, txn);
-    }
+macro_rules! forward {
+    ($($method:ident($($mutable:ident)?; $($argument:ident: $type:ty),*) $(-> $returned:ty)?;)*) => {$(
+        fn $method(&$($mutable)? self, $($argument: $type),*) $(-> $returned)? {
+            (**self).$method($($argument),*)
+        }
+    )*};
+}
 
-    fn start(&mut self, txn: &mut Transaction<'_>) {
-        (**self).start(txn);
-    }
-
-    fn admit(&mut self, admission: &Admission, txn: &mut Transaction<'_>) -> Result<QueueKey, Rejection> {
-        (**self).admit(admission, txn)
-    }
-
-    fn changed(&mut self, change: Change<'_>, books: &Books) {
-        (**self).changed(change, books);
-    }
-
-    fn fit(&self) -> Fit {
-        (**self).fit()
-    }
-
-    fn normalize(&self, size: &Amounts, maximum: &Amounts, books: &Books) -> Amounts {
-        (**self).normalize(size, maximum, books)
-    }
-
-    fn headroom(&mut self, app: AppKey, books: &Books) -> Amounts {
-        (**self).headroom(app, books)
-    }
-
-    fn tells_of_late_inheritance(&self) -> bool {
-        (**self).tells_of_late_inheritance()
-    }
-
-    fn poll_timeout(&self) -> Option<Timestamp> {
-        (**self).poll_timeout()
-    }
-
-    fn handle_timeout(&mut self, txn: &mut Transaction<'_>) {
-        (**self).handle_timeout(txn);
+#[deny(clippy::missing_trait_methods)]
+impl Policy for Box<dyn Policy> {
+    forward! {
+        offer(mut; node: NodeKey, txn: &mut Transaction<'_>);
+        start(mut; txn: &mut Transaction<'_>);
+        admit(mut; admission: &Admission, txn: &mut Transaction<'_>) -> Result<QueueKey, Rejection>;
+        changed(mut; change: Change<'_>, books: &Books);
+        fit(;) -> Fit;
+        normalize(; size: &Amounts, maximum: &Amounts, books: &Books) -> Amounts;
+        headroom(mut; app: AppKey, books: &Books) -> Amounts;
+        tells_of_late_inheritance(;) -> bool;
+        check_submission(; admission: &mut Admission, books: &Books) -> Result<(), SubmitError>;
+        maximum_allocation(; queue: &str, books: &Books) -> Option<Amounts>;
+        supports_labels(;) -> bool;
+        default_partition(; queue: &str, books: &Books) -> Partition;
+        may_use_partition(; queue: &str, partition: Partition, books: &Books) -> bool;
+        check_ask(; app: AppKey, ask: &AskUpdate, books: &Books) -> Result<(), AskError>;
+        has_right(; user: &User, right: QueueRight, queue: &str, books: &Books) -> bool;
+        move_application(mut; app: AppKey, queue: &str, txn: &mut Transaction<'_>) -> Result<(), Rejection>;
+        change_priority(; app: AppKey, priority: i32, books: &Books) -> i32;
+        explain(; app: AppKey, key: AskKey, books: &Books) -> Option<Blocked>;
+        poll_timeout(;) -> Option<Timestamp>;
+        handle_timeout(mut; txn: &mut Transaction<'_>);
     }
 }
 
@@ -130,6 +181,15 @@ impl Fit {
     }
 }
 
+/// What a queue's access lists can allow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum QueueRight {
+    /// Submitting applications to it.
+    Submit,
+    /// Seeing, changing and killing other users' applications in it.
+    Administer,
+}
+
 /// An application that asks to be let in.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -137,21 +197,37 @@ pub struct Admission {
     /// Its id.
     pub id: ApplicationId,
     /// Who submitted it.
-    pub user: Text,
+    pub user: User,
+    /// Its name.
+    pub name: Text,
+    /// Whether queues' access lists are to be enforced on the call.
+    pub checks_access: bool,
     /// The queue that it names.
     pub queue: Text,
     /// Its priority.
     pub priority: i32,
     /// The size of its ApplicationMaster's container, if it needs one.
     pub master: Option<Amounts>,
+    /// That container's partition.
+    pub master_partition: Partition,
     /// Whether it was let in before a restart.
     pub is_recovered: bool,
 }
 
 impl Admission {
     /// A new application at priority 0, with no ApplicationMaster's container.
-    pub fn new(id: ApplicationId, user: impl Into<Text>, queue: impl Into<Text>) -> Self {
-        Self { id, user: user.into(), queue: queue.into(), priority: 0, master: None, is_recovered: false }
+    pub fn new(id: ApplicationId, user: impl Into<User>, queue: impl Into<Text>) -> Self {
+        Self {
+            id,
+            user: user.into(),
+            queue: queue.into(),
+            priority: 0,
+            master: None,
+            name: Text::EMPTY,
+            checks_access: false,
+            master_partition: Partition::DEFAULT,
+            is_recovered: false,
+        }
     }
 }
 
@@ -168,6 +244,13 @@ pub enum Change<'a> {
     NodeAdded(NodeKey),
     /// A node's capacity has changed.
     NodeResized(NodeKey),
+    /// A node has moved to another partition, with its containers.
+    NodeRelabelled {
+        /// Which.
+        node: NodeKey,
+        /// Where it was.
+        from: Partition,
+    },
     /// A node is about to leave. Its containers end next.
     NodeLeaving(NodeKey),
     /// That node is gone.
@@ -185,6 +268,13 @@ pub enum Change<'a> {
     },
     /// An attempt has stopped, and lost its asks and holds.
     AttemptStopped(AppKey),
+    /// An application's priority has changed.
+    Priority {
+        /// Whose.
+        app: AppKey,
+        /// What it was.
+        was: i32,
+    },
     /// An application's asks have changed.
     Demand(AppKey),
     /// An application's blacklist has changed.
@@ -193,6 +283,6 @@ pub enum Change<'a> {
     Recovered(ContainerKey),
     /// A container has ended.
     Ended(&'a Ended),
-    /// A hold has ended with its node or attempt.
+    /// A hold has ended with its node, its node's label or its attempt.
     HoldDropped(NodeKey, &'a Hold),
 }

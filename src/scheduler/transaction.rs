@@ -1,8 +1,8 @@
 use std::collections::VecDeque;
 
 use super::{
-    Allocation, Amounts, AppKey, AskKey, Books, ContainerKey, Fit, Hold, Locality, Node, NodeKey, OpenAsk, Queue,
-    QueueKey,
+    Allocation, Amounts, AppKey, AskKey, Books, ContainerKey, Fit, Hold, Locality, Node, NodeKey, OpenAsk, Partition,
+    Queue, QueueKey,
     entities::{Column, Ledger},
 };
 use crate::records::{ContainerId, ExecutionType, Text, Timestamp};
@@ -39,6 +39,8 @@ pub struct Ended {
     pub node: NodeKey,
     /// Its size.
     pub size: Amounts,
+    /// Its node's partition.
+    pub partition: Partition,
     /// When it was granted or recovered.
     pub created: Timestamp,
     /// Whether it was never pulled, so that its ask has been put back.
@@ -61,6 +63,9 @@ pub enum MoveError {
     /// The node is held for another ask.
     #[error("the node is held for another ask")]
     Held,
+    /// The ask may not run in the node's partition.
+    #[error("the node is in another partition")]
+    Partition,
     /// The node was not offered, so nothing can be placed on it now.
     #[error("the node was not offered")]
     NotOffered,
@@ -82,7 +87,6 @@ pub struct Transaction<'a> {
     pub(super) decisions: &'a mut VecDeque<Decision>,
     pub(super) offered: Option<NodeKey>,
     pub(super) fit: Fit,
-    pub(super) now: Timestamp,
 }
 
 impl Transaction<'_> {
@@ -93,7 +97,7 @@ impl Transaction<'_> {
 
     /// The time.
     pub fn now(&self) -> Timestamp {
-        self.now
+        self.books.now
     }
 
     /// Grants `app` one container on the offered node, of the size that its ask `key` has at `level`.
@@ -130,7 +134,8 @@ impl Transaction<'_> {
             version: 0,
             execution_type: ExecutionType::Guaranteed,
             tags: None,
-            created: self.now,
+            created: self.books.now,
+            asked_partition: partition,
             is_started: false,
             taken: Some(taken),
             app_slot: None,
@@ -228,6 +233,9 @@ impl Transaction<'_> {
         let node = &self.books.nodes[node_key];
         let ask = self.books.application(app).ok_or(MoveError::Stale)?.demand.get(key);
         let ask = ask.filter(|ask| ask.wants(node, level)).ok_or(MoveError::NotAsked)?;
+        if !self.books.may_run_in(ask.partition(), node) {
+            return Err(MoveError::Partition);
+        }
         Ok((node_key, node, ask, &ask.entry(node, level).ok_or(MoveError::NotAsked)?.size))
     }
 }

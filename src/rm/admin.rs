@@ -1,0 +1,84 @@
+//! What an operator can change or ask while the ResourceManager runs.
+
+use super::{Record, ResourceManager, RmAt, stored};
+use crate::{
+    protocol::ApplicationError,
+    records::{ApplicationId, NodeId, Resource, ResourceError, Text},
+    scheduler::{Amounts, Partition, Pending, Policy, Transaction},
+};
+
+/// Why an operator's change was refused. Nothing has changed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum AdminError {
+    /// The node is not registered.
+    #[error("the node {0} is not registered")]
+    UnknownNode(NodeId),
+    /// The label is not among [`RmConfig::node_labels`](super::RmConfig::node_labels).
+    #[error("the cluster has no node label {0:?}")]
+    UnknownLabel(Text),
+    /// The capacity cannot be counted.
+    #[error(transparent)]
+    Resource(#[from] ResourceError),
+    /// With it, the cluster would be more than the books can add up.
+    #[error("the cluster's capacity would be above the limit of 2^60")]
+    ClusterTooLarge,
+    /// The ResourceManager runs a policy of another type.
+    #[error("the scheduling policy is not a {0}")]
+    OtherPolicy(&'static str),
+}
+
+impl RmAt<'_> {
+    /// Changes a node's capacity until it next registers. Its containers stay, even if they no longer fit.
+    pub fn resize_node(&mut self, id: &NodeId, capacity: &Resource) -> Result<(), AdminError> {
+        self.serve(|rm| {
+            let node = rm.active_node(id).ok_or_else(|| AdminError::UnknownNode(id.clone()))?;
+            let capacity = Amounts::from_resource(capacity, rm.books().types())?;
+            rm.check_capacity(Some(node), &capacity).or(Err(AdminError::ClusterTooLarge))?;
+            rm.nodes[node].capacity = capacity;
+            rm.update_capacity(node);
+            Ok(())
+        })
+    }
+
+    /// Gives a host's nodes, present and future, a label; the empty one for none. It is stored.
+    pub fn label_host(&mut self, host: &str, label: &str) -> Result<(), AdminError> {
+        self.serve(|rm| {
+            let partition = rm.books().find_partition(label).ok_or_else(|| AdminError::UnknownLabel(label.into()))?;
+            let key = format!("{}{host}", stored::LABEL_PREFIX);
+            if partition == Partition::DEFAULT {
+                rm.host_partitions.swap_remove(host);
+                rm.persist(|_| Record::Delete { key }, None);
+            } else {
+                rm.host_partitions.insert(host.into(), partition);
+                rm.persist(|_| stored::put(key, &label), None);
+            }
+            for node in rm.active_nodes_of(host) {
+                if let Some(key) = rm.nodes[node].key {
+                    rm.scheduler.label_node(key, partition).expect("the node and the partition are in the books");
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Lets `change` work on the scheduling policy, which must be a `P`: the way to refresh its queues.
+    pub fn update_policy<P: Policy, T>(
+        &mut self,
+        change: impl FnOnce(&mut P, &mut Transaction<'_>) -> T,
+    ) -> Result<T, AdminError> {
+        self.serve(|rm| {
+            let outcome = rm.scheduler.update_policy(change);
+            rm.act_on_decisions();
+            outcome.ok_or(AdminError::OtherPolicy(std::any::type_name::<P>()))
+        })
+    }
+}
+
+impl ResourceManager {
+    /// Each of an application's open asks, its ApplicationMaster's own included, with what stands in its way.
+    pub fn why_pending(&self, id: ApplicationId) -> Result<Vec<Pending>, ApplicationError> {
+        let key = self.apps[self.find_application(id)?].key;
+        Ok(key.map(|key| self.scheduler.why_pending(key)).unwrap_or_default())
+    }
+}
