@@ -62,7 +62,7 @@ impl Fifo {
 }
 
 fn has_room(node: NodeKey, books: &Books) -> bool {
-    books.node(node).is_some_and(|node| node.free().memory() >= books.minimum_allocation().memory().max(1))
+    books.node(node).is_some_and(|node| node.free().memory() >= books.minimum_allocation().memory())
 }
 
 /// Grants all that one ask can get on the node, the most local first. Returns whether that was anything.

@@ -1,0 +1,5 @@
+//! Records as users build, print, parse and serialise them, and the tokens among them.
+
+mod data;
+mod resources;
+mod tokens;

@@ -1,0 +1,88 @@
+//! A host with its own workers and jobs.
+
+use worsted::{
+    records::{Resource, ResourceError, ResourceTypes, Timestamp, Unit},
+    scheduler::*,
+};
+
+const SLOT: Resource = Resource::new(1000, 1);
+
+fn placed<P: Policy>(scheduler: &mut JobScheduler<u8, char, P>) -> Vec<Placement<u8, char>> {
+    let place = |action| if let Action::Place(placement) = action { placement } else { panic!("{action:?}") };
+    let placements = scheduler.schedule(Timestamp::ZERO).into_iter().map(place).collect();
+    scheduler.books().audit().unwrap();
+    placements
+}
+
+fn two_slots() -> JobScheduler<u8, char, Fifo> {
+    let mut scheduler = JobScheduler::new(Fifo::new());
+    scheduler.add_worker(1, &Resource::new(2000, 2)).unwrap();
+    scheduler.add_job('a', "default").unwrap();
+    scheduler
+}
+
+#[test]
+fn tasks_fit_in_every_type_and_are_not_rounded() {
+    let mut scheduler =
+        JobScheduler::with_resources(Fifo::new(), ResourceTypes::default().with("gpu", Unit::One).unwrap());
+    scheduler.add_worker(1, &Resource::new(64_000, 64)).unwrap();
+    scheduler.add_worker(2, &Resource::new(64_000, 64).with("gpu", 4)).unwrap();
+    scheduler.add_job('a', "default").unwrap();
+    let size = Resource::new(100, 3).with("gpu", 2);
+    let request = scheduler.request(&'a', Tasks::new(size.clone(), 5)).unwrap();
+    let placements: Vec<_> = placed(&mut scheduler).into_iter().map(|p| (p.worker, p.request, p.size)).collect();
+    assert_eq!(placements, vec![(2, Some(request), size); 2]);
+}
+
+#[test]
+fn requests_add_up_and_can_be_cancelled() {
+    let mut scheduler = two_slots();
+    let first = scheduler.request(&'a', Tasks::new(SLOT, 1)).unwrap();
+    let second = scheduler.request(&'a', Tasks::new(SLOT, 9)).unwrap();
+    let placements = placed(&mut scheduler);
+    assert_eq!([placements[0].request, placements[1].request], [Some(first), Some(second)]);
+    scheduler.cancel(&'a', second).unwrap();
+    assert_eq!(scheduler.release(placements[0].id).as_ref(), Some(&placements[0]));
+    assert_eq!(scheduler.release(placements[0].id), None);
+    assert_eq!(placed(&mut scheduler), []);
+}
+
+#[test]
+fn restored_tasks_take_up_room_until_they_are_released() {
+    let mut scheduler = two_slots();
+    let old = scheduler.restore(&'a', &1, &Resource::new(1500, 1)).unwrap();
+    scheduler.request(&'a', Tasks::new(SLOT, 2)).unwrap();
+    assert_eq!(placed(&mut scheduler), []);
+    assert_eq!(scheduler.why_pending(&'a').unwrap()[0].reason, Blocked::NoRoom { most_free: Resource::new(500, 1) });
+    scheduler.release(old);
+    assert_eq!(placed(&mut scheduler).len(), 2);
+}
+
+#[test]
+fn a_removed_jobs_tasks_keep_their_room_until_the_host_has_stopped_them() {
+    let mut scheduler = two_slots();
+    scheduler.add_job('b', "default").unwrap();
+    for job in ['a', 'b'] {
+        scheduler.request(&job, Tasks::new(SLOT, 2)).unwrap();
+    }
+    let running = placed(&mut scheduler);
+    assert_eq!(scheduler.remove_job(&'a').as_ref(), Ok(&running));
+    assert_eq!(placed(&mut scheduler), []);
+    scheduler.release(running[0].id);
+    assert_eq!(placed(&mut scheduler)[0].job, 'b');
+    assert_eq!(scheduler.remove_worker(&1).unwrap().len(), 2);
+    assert_eq!(scheduler.books().usage().used, Amounts::ZERO);
+}
+
+#[test]
+fn bad_calls_are_refused() {
+    let mut scheduler = two_slots();
+    assert_eq!(scheduler.add_worker(1, &SLOT), Err(JobError::Duplicate));
+    assert_eq!(scheduler.restore(&'a', &9, &SLOT), Err(JobError::UnknownWorker));
+    assert_eq!(scheduler.request(&'z', Tasks::new(SLOT, 1)), Err(JobError::UnknownJob));
+    assert_eq!(scheduler.request(&'a', Tasks::new(Resource::ZERO, 1)), Err(JobError::EmptyTask));
+    let unknown = ResourceError::UnknownType("gpu".into());
+    assert_eq!(scheduler.request(&'a', Tasks::new(SLOT.with("gpu", 1), 1)), Err(unknown.into()));
+    let vast = Tasks::new(Resource::new(Amounts::LIMIT, 1), u32::MAX);
+    assert_eq!(scheduler.request(&'a', vast), Err(JobError::TooMuch));
+}

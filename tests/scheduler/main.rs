@@ -1,0 +1,5 @@
+//! The scheduler with no ResourceManager: its books, policies of users' own, and the reasons why an ask waits.
+
+mod alone;
+mod nonsense;
+mod reasons;
