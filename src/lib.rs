@@ -4,11 +4,13 @@ pub mod am;
 pub mod apps;
 #[cfg(feature = "formats")]
 pub mod formats;
+pub mod host;
 pub mod nm;
 pub mod protocol;
 pub mod records;
 pub mod rm;
 pub mod scheduler;
+pub mod sim;
 pub mod token;
 
 mod collections;

@@ -1,0 +1,222 @@
+//! Submitting applications, and talking to their ApplicationMasters.
+
+use std::{any::Any, collections::VecDeque, fmt, marker::PhantomData};
+
+use super::{Cluster, Platform, RunError, masters::MasterId, wire::Message};
+use crate::{
+    am::{AmInput, Hosted, RawMaster},
+    protocol::{ClientProtocol, RmCall, RmReply, Transport},
+    records::{ApplicationId, ApplicationReport, AttemptId, ContainerId, Submission, Text},
+    rm::RmInput,
+};
+
+/// An application whose ApplicationMasters are of type `A`. It converts into its [`ApplicationId`].
+pub struct App<A> {
+    id: ApplicationId,
+    master: PhantomData<fn() -> A>,
+}
+
+impl<A> App<A> {
+    /// The application's id.
+    pub const fn id(self) -> ApplicationId {
+        self.id
+    }
+}
+
+impl<A> Clone for App<A> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<A> Copy for App<A> {}
+
+impl<A> From<App<A>> for ApplicationId {
+    fn from(app: App<A>) -> Self {
+        app.id
+    }
+}
+
+impl<A> fmt::Debug for App<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("App").field(&self.id).finish()
+    }
+}
+
+impl<A> fmt::Display for App<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.id.fmt(f)
+    }
+}
+
+type Factory = Box<dyn FnMut(AttemptId) -> Box<dyn RawMaster> + Send>;
+
+/// What the cluster keeps for an application whose ApplicationMasters it runs.
+#[derive(Default)]
+pub(super) struct Hosting {
+    /// `None` once the application has ended.
+    pub(super) factory: Option<Factory>,
+    /// The container that the ResourceManager last launched for an ApplicationMaster.
+    pub(super) container: Option<ContainerId>,
+    /// The last one started.
+    pub(super) latest: Option<MasterId>,
+    /// Its machine, once it has ended.
+    pub(super) remains: Option<Box<dyn RawMaster>>,
+    /// Whether it runs, and its attempt is not over.
+    pub(super) is_listening: bool,
+    pub(super) mailbox: Vec<Box<dyn Any + Send>>,
+    pub(super) notices: VecDeque<Box<dyn Any + Send>>,
+}
+
+impl<P: Platform> Cluster<P> {
+    /// Submits an application. Each of its attempts gets a new ApplicationMaster from `factory`, which the cluster runs
+    /// in place of the submission's command. An unmanaged one has started by the time this returns.
+    pub fn submit<A: Hosted>(
+        &mut self,
+        submission: Submission,
+        factory: impl FnMut(AttemptId) -> A + Send + 'static,
+    ) -> Result<App<A>, RunError> {
+        let user = self.user.clone();
+        let id = self.new_application(&user)?.id;
+        let app = self.host(id, factory);
+        self.submit_application(&user, id, submission).inspect_err(|_| self.forget(id))?;
+        Ok(app)
+    }
+
+    /// Has the cluster run the ApplicationMasters of an application that is submitted by other means, before or after
+    /// this call, or that was [recovered](Self::recovered). Without this, their container's command runs as a process.
+    pub fn host<A: Hosted>(
+        &mut self,
+        id: ApplicationId,
+        mut factory: impl FnMut(AttemptId) -> A + Send + 'static,
+    ) -> App<A> {
+        self.tick();
+        let factory: Factory = Box::new(move |attempt| Box::new(factory(attempt).into_machine()));
+        self.applications.entry(id).or_default().factory = Some(factory);
+        if self.rm.live.contains(&id) {
+            self.start_unmanaged(id);
+        }
+        if let Some(orphan) = self.rm.orphans.swap_remove(&id) {
+            if let Some(attempt) = orphan.stale.filter(|_| self.masters.newest(id).is_none()) {
+                self.post(Message::ToRm(RmInput::MasterLost(attempt)));
+            }
+            if let Some(order) = orphan.withheld {
+                self.launch_master(order);
+            }
+        }
+        self.pump();
+        App { id, master: PhantomData }
+    }
+
+    /// The applications that an earlier cluster left unfinished in this one's stored state, and that have not been
+    /// given to [`host`](Self::host) or killed. One that has no command to run waits for that.
+    pub fn recovered(&self) -> Vec<ApplicationId> {
+        let mut ids: Vec<_> = self.rm.orphans.keys().copied().collect();
+        ids.sort_unstable();
+        ids
+    }
+
+    /// Gives the application's ApplicationMaster a message. If none is running, the next one gets it. Returns `false`,
+    /// and drops the message, if the application has ended.
+    pub fn send<A: Hosted>(&mut self, app: App<A>, message: A::Message) -> bool {
+        self.tick();
+        let accepted = self.forward(app.id, Box::new(message));
+        self.pump();
+        accepted
+    }
+
+    /// Takes the notices that the application's ApplicationMasters have put out, oldest first. They are kept until they
+    /// are taken.
+    pub fn notices<A: Hosted>(&mut self, app: App<A>) -> Vec<A::Notice> {
+        let notices = self.applications.get_mut(&app.id).into_iter().flat_map(|hosting| hosting.notices.drain(..));
+        notices.filter_map(|notice| Some(*notice.downcast().ok()?)).collect()
+    }
+
+    /// The application's latest ApplicationMaster, as it is or as it ended. `None` until the first has started.
+    pub fn master<A: Hosted>(&self, app: App<A>) -> Option<&A> {
+        let hosting = self.applications.get(&app.id)?;
+        let running = self.masters.running.get(&hosting.latest?).map(|master| &master.machine);
+        let machine: &dyn Any = running.or(hosting.remains.as_ref())?.as_ref();
+        machine.downcast_ref().map(A::from_machine)
+    }
+
+    /// The attempt whose ApplicationMaster the cluster is running for the application, unless that attempt is over.
+    pub fn running_attempt(&self, app: impl Into<ApplicationId>) -> Option<AttemptId> {
+        let hosting = self.applications.get(&app.into()).filter(|hosting| hosting.is_listening)?;
+        Some(self.masters.running.get(&hosting.latest?)?.attempt)
+    }
+
+    /// What the ResourceManager says of an application.
+    pub fn report(&mut self, app: impl Into<ApplicationId>) -> Result<ApplicationReport, RunError> {
+        Ok(self.application_report(&self.user.clone(), app.into())?)
+    }
+
+    /// Kills an application. Its processes stop as the cluster runs on; [`wait`](Self::wait) sees that through.
+    pub fn kill(&mut self, app: impl Into<ApplicationId>) -> Result<(), RunError> {
+        self.kill_application(&self.user.clone(), app.into())?;
+        Ok(())
+    }
+
+    /// Drops what the cluster keeps for an application that has ended: its last ApplicationMaster, and notices that
+    /// were not taken. It does nothing to one that has not ended.
+    pub fn forget(&mut self, app: impl Into<ApplicationId>) {
+        let id = app.into();
+        if !self.rm.live.contains(&id) {
+            self.applications.swap_remove(&id);
+        }
+    }
+
+    /// Whether the ResourceManager has finished with the application, and nothing runs in its containers.
+    pub(crate) fn is_over(&self, id: ApplicationId) -> bool {
+        !self.rm.live.contains(&id) && !self.has_processes(id)
+    }
+
+    /// Like [`report`](Self::report), but leaves the queue alone, for use while a message is being delivered.
+    pub(super) fn report_to(&mut self, user: Text, id: ApplicationId) -> Result<ApplicationReport, RunError> {
+        struct Direct<'a, P: Platform>(&'a mut Cluster<P>);
+        impl<P: Platform> Transport<RmCall> for Direct<'_, P> {
+            fn send(&mut self, call: RmCall) -> RmReply {
+                self.0.call_rm(call)
+            }
+        }
+        Ok(Direct(self).application_report(&user, id)?)
+    }
+
+    pub(super) fn master_container(&self, id: ApplicationId) -> Option<ContainerId> {
+        self.applications.get(&id)?.container
+    }
+
+    pub(super) fn forward(&mut self, id: ApplicationId, message: Box<dyn Any + Send>) -> bool {
+        let Some(hosting) = self.applications.get_mut(&id).filter(|hosting| hosting.factory.is_some()) else {
+            return false;
+        };
+        match hosting.latest.filter(|_| hosting.is_listening) {
+            Some(master) => self.post(Message::ToMaster(master, AmInput::Message(message))),
+            None => hosting.mailbox.push(message),
+        }
+        self.activity += 1;
+        true
+    }
+
+    pub(super) fn on_attempt_ended(&mut self, attempt: AttemptId) {
+        if self.running_attempt(attempt.application()) == Some(attempt) {
+            self.applications[&attempt.application()].is_listening = false;
+        }
+    }
+
+    pub(super) fn on_application_ended(&mut self, id: ApplicationId) {
+        self.rm.live.swap_remove(&id);
+        self.rm.orphans.swap_remove(&id);
+        if let Some(hosting) = self.applications.get_mut(&id) {
+            (hosting.factory, hosting.mailbox, hosting.is_listening) = (None, Vec::new(), false);
+        }
+        self.retire_if_over(id);
+    }
+
+    /// Drops the application's saved state and published files, once nothing is left that could use them.
+    pub(super) fn retire_if_over(&mut self, id: ApplicationId) {
+        if self.is_over(id) && self.masters.newest(id).is_none() {
+            self.platform.forget(id);
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! The cluster's parts, and ways to look at them.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    fmt,
+    time::Duration,
+};
+
+use super::{
+    Builder, Event, EventKind, Platform, Process, alarms::Alarms, applications::Hosting, event::Log, fault::Bookings,
+    masters::Masters, nodes::Node, rm::Rm, wire::Message,
+};
+use crate::{
+    collections::Map,
+    protocol::{ContainerManager, NmCall, NmReply, RmCall, RmReply, Transport},
+    records::{ApplicationId, ContainerId, NodeId, Text, Timestamp},
+    scheduler::AuditError,
+};
+
+/// A ResourceManager, its nodes and the ApplicationMasters that it launches. See the [module](super).
+///
+/// It is also the way to its ResourceManager: it implements [`ClientProtocol`](crate::protocol::ClientProtocol) and the
+/// other two traits that a ResourceManager serves.
+pub struct Cluster<P: Platform> {
+    pub(crate) platform: P,
+    pub(super) started: Timestamp,
+    pub(super) now: Timestamp,
+    pub(super) user: Text,
+    pub(super) rm: Rm,
+    /// By host. None is ever removed, so an index always means the same node.
+    pub(super) nodes: Map<Text, Node>,
+    /// Ordered by id, so that an application's processes lie together.
+    pub(super) processes: BTreeMap<ContainerId, Process>,
+    pub(super) masters: Masters,
+    pub(super) applications: Map<ApplicationId, Hosting>,
+    /// Empty between calls from outside.
+    pub(super) queue: VecDeque<Message>,
+    pub(super) alarms: Alarms,
+    pub(super) faults: Bookings,
+    pub(super) log: Log,
+    /// Counts everything that is more than an idle heartbeat.
+    pub(crate) activity: u64,
+    /// What `activity` was when heartbeats were last brought forward.
+    pub(super) nudged_for: u64,
+}
+
+impl<P: Platform> Cluster<P> {
+    /// Begins to set a cluster up.
+    pub fn builder() -> Builder<P> {
+        Builder::new()
+    }
+
+    /// The time that the machines were last given.
+    pub fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    /// The time from the cluster's start until [`now`](Self::now).
+    pub fn elapsed(&self) -> Duration {
+        self.since_start(self.now)
+    }
+
+    /// Who submits the cluster's applications.
+    pub fn user(&self) -> &Text {
+        &self.user
+    }
+
+    /// The nodes, up or down, in the order in which they were added.
+    pub fn nodes(&self) -> impl ExactSizeIterator<Item = &NodeId> {
+        self.nodes.values().map(|node| &node.id)
+    }
+
+    /// What really runs in the containers, whatever the ResourceManager believes, in order of container id.
+    pub fn processes(&self) -> impl ExactSizeIterator<Item = &Process> {
+        self.processes.values()
+    }
+
+    /// The latest events, oldest first, up to the [limit](Builder::event_limit).
+    pub fn events(&self) -> impl DoubleEndedIterator<Item = &Event> + ExactSizeIterator {
+        self.log.events.iter()
+    }
+
+    /// The way to a node's NodeManager. Calls to a node that is unknown or down are not sent.
+    pub fn node_manager<'a>(&'a mut self, node: &'a NodeId) -> impl ContainerManager + Transport<NmCall> + 'a {
+        NodeLink { cluster: self, node }
+    }
+
+    /// Checks that the ResourceManager's books balance. It walks all of them.
+    pub fn audit(&self) -> Result<(), AuditError> {
+        self.rm.machine.as_ref().map_or(Ok(()), |rm| rm.audit())
+    }
+
+    pub(crate) fn since_start(&self, time: Timestamp) -> Duration {
+        time.since(self.started)
+    }
+
+    /// Reads the clock. Time stands still from one reading to the next.
+    pub(super) fn tick(&mut self) {
+        self.now = self.now.max(self.platform.now());
+    }
+
+    pub(super) fn record(&mut self, kind: EventKind) {
+        self.activity += 1;
+        self.log.push(Event { elapsed: self.elapsed(), kind });
+    }
+}
+
+impl<P: Platform> Transport<RmCall> for Cluster<P> {
+    fn send(&mut self, call: RmCall) -> RmReply {
+        self.tick();
+        let reply = self.call_rm(call);
+        self.pump();
+        reply
+    }
+}
+
+struct NodeLink<'a, P: Platform> {
+    cluster: &'a mut Cluster<P>,
+    node: &'a NodeId,
+}
+
+impl<P: Platform> Transport<NmCall> for NodeLink<'_, P> {
+    fn send(&mut self, call: NmCall) -> NmReply {
+        self.cluster.tick();
+        let reply = self.cluster.call_node(self.node, call);
+        self.cluster.pump();
+        reply
+    }
+}
+
+impl<P: Platform> fmt::Debug for Cluster<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cluster")
+            .field("elapsed", &self.elapsed())
+            .field("nodes", &self.nodes.len())
+            .field("applications", &self.rm.live.len())
+            .field("processes", &self.processes.len())
+            .finish_non_exhaustive()
+    }
+}

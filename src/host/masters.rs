@@ -1,0 +1,186 @@
+//! Running ApplicationMasters in the host's own process, and performing their effects.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Cluster, EventKind, Platform,
+    alarms::{Alarm, Sleeper},
+    applications::Hosting,
+    status_after,
+    wire::Message,
+};
+use crate::{
+    am::{AmInput, Effect, Location, RawMaster, Startup},
+    nm::{NmInput, Signal},
+    records::{ApplicationId, AttemptId, ContainerId, ExitStatus, Text},
+};
+
+/// The most that an ApplicationMaster may save, or publish in one file.
+const MAX_BYTES: usize = 256 << 20;
+
+/// One run of an ApplicationMaster. An attempt has several if its node retries the container.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct MasterId {
+    application: ApplicationId,
+    serial: u64,
+}
+
+pub(super) struct Master {
+    pub(super) attempt: AttemptId,
+    pub(super) machine: Box<dyn RawMaster>,
+    /// `None` if it is unmanaged.
+    container: Option<ContainerId>,
+    alarm: Alarm,
+}
+
+#[derive(Default)]
+pub(super) struct Masters {
+    pub(super) running: BTreeMap<MasterId, Master>,
+    started: u64,
+}
+
+impl Masters {
+    /// The application's newest running one. Older ones linger until their nodes are told to stop them.
+    pub(super) fn newest(&self, application: ApplicationId) -> Option<MasterId> {
+        let (&id, _) = self.running.range(..=MasterId { application, serial: u64::MAX }).next_back()?;
+        (id.application == application).then_some(id)
+    }
+}
+
+impl<P: Platform> Cluster<P> {
+    /// Starts an ApplicationMaster, if the application has a way to make one.
+    pub(super) fn start_master(&mut self, startup: Startup) -> Option<MasterId> {
+        let attempt = startup.attempt;
+        let hosting = self.applications.get_mut(&attempt.application())?;
+        let machine = hosting.factory.as_mut()?(attempt);
+        self.masters.started += 1;
+        let id = MasterId { application: attempt.application(), serial: self.masters.started };
+        let container = startup.container.as_ref().map(|&(container, _)| container);
+        self.masters.running.insert(id, Master { attempt, machine, container, alarm: Alarm::default() });
+        (hosting.latest, hosting.remains, hosting.is_listening) = (Some(id), None, true);
+        let inputs = [AmInput::Start(startup)].into_iter().chain(hosting.mailbox.drain(..).map(AmInput::Message));
+        self.queue.extend(inputs.map(|input| Message::ToMaster(id, input)));
+        self.record(EventKind::MasterStarted(attempt));
+        Some(id)
+    }
+
+    /// Starts the application's ApplicationMaster, if it is unmanaged and the ResourceManager is waiting for it.
+    pub(super) fn start_unmanaged(&mut self, application: ApplicationId) {
+        let is_due = |hosting: &Hosting| hosting.latest.is_none();
+        if !self.applications.get(&application).is_some_and(is_due) {
+            return;
+        }
+        let Ok(owner) = self.report_to(self.user.clone(), application).map(|report| report.user) else { return };
+        // Only the owner is shown the token.
+        let Ok(report) = self.report_to(owner, application) else { return };
+        if let Some((attempt, token)) = report.attempt.zip(report.master_token) {
+            self.start_master(Startup::new(attempt.id, token, report.user));
+        }
+    }
+
+    /// Ends an attempt's ApplicationMaster as if it had exited by itself.
+    pub(crate) fn exit_master(&mut self, attempt: AttemptId, status: ExitStatus) {
+        if let Some((&id, _)) = self.masters.running.iter().find(|(_, master)| master.attempt == attempt) {
+            self.end_master(id, status, Text::EMPTY);
+            self.pump();
+        }
+    }
+
+    pub(super) fn kill_master(&mut self, id: MasterId, diagnostics: &'static str) {
+        self.end_master(id, status_after(Signal::Kill), Text::from_static(diagnostics));
+    }
+
+    pub(super) fn end_master(&mut self, id: MasterId, status: ExitStatus, diagnostics: Text) {
+        let Some(mut master) = self.masters.running.remove(&id) else { return };
+        self.alarms.set(Sleeper::Master(id), &mut master.alarm, None);
+        self.record(EventKind::MasterEnded(master.attempt, status));
+        if let Some(process) = master.container.and_then(|container| self.processes.remove(&container)) {
+            let exited = NmInput::Exited { container: process.container, run: process.run, status, diagnostics };
+            self.post(Message::ToNode(process.on, exited));
+        }
+        if let Some(hosting) = self.applications.get_mut(&id.application).filter(|hosting| hosting.latest == Some(id)) {
+            (hosting.remains, hosting.is_listening) = (Some(master.machine), false);
+        }
+        self.retire_if_over(id.application);
+    }
+
+    pub(super) fn tell_master(&mut self, id: MasterId, input: AmInput) {
+        match (self.masters.running.get_mut(&id), input) {
+            (Some(master), input) => {
+                master.machine.handle_input(self.now, input);
+                self.serve_master(id);
+            }
+            (None, AmInput::Message(message)) => drop(self.forward(id.application, message)),
+            (None, _) => {}
+        }
+    }
+
+    pub(super) fn wake_master(&mut self, id: MasterId) {
+        if let Some(master) = self.masters.running.get_mut(&id) {
+            master.alarm.rang(self.now);
+            master.machine.handle_timeout(self.now);
+            self.serve_master(id);
+        }
+    }
+
+    fn serve_master(&mut self, id: MasterId) {
+        while let Some(master) = self.masters.running.get_mut(&id) {
+            match master.machine.poll_output() {
+                Some(effect) => self.perform(id, effect),
+                None => return self.alarms.set(Sleeper::Master(id), &mut master.alarm, master.machine.poll_timeout()),
+            }
+        }
+    }
+
+    fn perform(&mut self, id: MasterId, effect: Effect) {
+        let application = id.application;
+        let answer = match effect {
+            Effect::CallRm { call, request } => return self.post(Message::MasterCallsRm(id, call, request)),
+            Effect::CallNm { call, node, request } => {
+                return self.post(Message::MasterCallsNode(id, call, node, request));
+            }
+            Effect::Exit(status) => return self.end_master(id, status, Text::EMPTY),
+            Effect::Notice(notice) => {
+                if let Some(hosting) = self.applications.get_mut(&application) {
+                    hosting.notices.push_back(notice);
+                }
+                return;
+            }
+            Effect::Save { call, state } => {
+                let result = self.may_write(id, &state).and_then(|()| self.platform.save(application, state));
+                AmInput::Saved { call, result }
+            }
+            Effect::Load { call } => AmInput::Loaded { call, result: self.platform.load(application) },
+            Effect::Publish { call, name, contents } => {
+                let allowed = check_file_name(&name).and_then(|()| self.may_write(id, &contents));
+                let result = allowed.and_then(|()| self.platform.publish(application, &name, contents));
+                AmInput::Published { call, result }
+            }
+            Effect::Resolve { call, host } => AmInput::Resolved { call, result: self.locate(&host) },
+        };
+        self.post(Message::ToMaster(id, answer));
+    }
+
+    /// Keeps an ApplicationMaster that lingers from overwriting its successor's files.
+    fn may_write(&self, id: MasterId, bytes: &[u8]) -> Result<(), Text> {
+        if self.applications.get(&id.application).is_none_or(|hosting| hosting.latest != Some(id)) {
+            return Err(Text::from_static("this is no longer the application's ApplicationMaster"));
+        }
+        if bytes.len() > MAX_BYTES {
+            return Err(format!("{} bytes are over the limit of {MAX_BYTES}", bytes.len()).into());
+        }
+        Ok(())
+    }
+
+    fn locate(&self, host: &str) -> Result<Location, Text> {
+        let (index, _, node) = self.nodes.get_full(host).ok_or_else(|| format!("there is no host {host:?}"))?;
+        Ok(Location { address: self.platform.address(index), rack: node.rack.clone() })
+    }
+}
+
+fn check_file_name(name: &str) -> Result<(), Text> {
+    if matches!(name, "" | "." | "..") || name.len() > 200 || name.contains(['/', '\\', '\0']) {
+        return Err(format!("{name:?} is not a plain file name of at most 200 bytes").into());
+    }
+    Ok(())
+}

@@ -1,0 +1,48 @@
+//! A whole cluster in one value: a ResourceManager (RM), its NodeManagers and the ApplicationMasters (AMs) that it
+//! launches, wired together on a [`Platform`].
+//!
+//! [`sim::Cluster`](crate::sim::Cluster) runs on virtual time with scripted processes, and `local::LocalCluster` on the
+//! real clock with real ones. Both are this [`Cluster`], so one function can drive either:
+//!
+//! ```
+//! use worsted::apps::shell::ShellJob;
+//! use worsted::host::{Cluster, Platform};
+//!
+//! fn works<P: Platform>(cluster: &mut Cluster<P>) -> Result<bool, Box<dyn std::error::Error>> {
+//!     let job = ShellJob::command("exit 0").containers(3).build()?;
+//!     Ok(cluster.run_shell(job, |_notice| {})?.is_success())
+//! }
+//!
+//! assert!(works(&mut worsted::sim::Cluster::builder().build()?)?);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The machines and the AMs run only inside the cluster's methods, on the caller's thread. Each method carries out all
+//! that follows at once from what it did. Timers fire, and ended processes are noticed, only in the methods that run the
+//! cluster, such as [`Cluster::run_for`] and [`Cluster::wait`].
+
+mod alarms;
+mod applications;
+mod builder;
+mod cluster;
+mod error;
+mod event;
+mod fault;
+mod masters;
+mod nodes;
+mod platform;
+mod rm;
+mod run;
+mod shell;
+mod wire;
+
+pub use applications::App;
+pub use builder::Builder;
+pub use cluster::Cluster;
+pub use error::{Awaited, BuildError, FaultError, RunError, Stall};
+pub use event::{Event, EventKind};
+pub use fault::Fault;
+pub use nodes::Process;
+pub(crate) use nodes::status_after;
+pub(crate) use platform::{Backend, Happening, NodeRun};
+pub use platform::{Platform, PlatformError};

@@ -1,0 +1,61 @@
+//! Running a distributed shell job from start to end.
+
+use std::time::Duration;
+
+use super::{App, Cluster, Platform, RunError};
+use crate::{
+    apps::shell::{ShellClient, ShellJob, ShellMaster, ShellNotice, ShellOutcome},
+    records::minutes,
+};
+
+/// How long the processes of a job that has ended are waited for. Only one that outlasts SIGKILL takes so long.
+const WIND_DOWN: Duration = minutes(1);
+
+impl<P: Platform> Cluster<P> {
+    /// Submits a distributed shell job, and runs the cluster until it has ended and its processes have stopped. The only
+    /// limit on that is the job's own timeout.
+    ///
+    /// `on_notice` hears of each container as it starts and ends. The cluster stands still meanwhile, so it should not
+    /// block. An interrupt kills the application, and the outcome says so.
+    pub fn run_shell(
+        &mut self,
+        job: ShellJob,
+        mut on_notice: impl FnMut(ShellNotice),
+    ) -> Result<ShellOutcome, RunError> {
+        self.tick();
+        let (user, now) = (self.user.clone(), self.now);
+        let client = ShellClient::submit(self, &user, &job, now)?;
+        let app = self.host(client.application(), move |_| ShellMaster::new(job.clone()));
+        let outcome = self.see_through(client, app, &mut on_notice);
+        self.notices(app).into_iter().for_each(on_notice);
+        self.forget(app);
+        outcome
+    }
+
+    fn see_through(
+        &mut self,
+        mut client: ShellClient,
+        app: App<ShellMaster>,
+        on_notice: &mut impl FnMut(ShellNotice),
+    ) -> Result<ShellOutcome, RunError> {
+        let outcome = loop {
+            let run = self.drive(ShellClient::POLL_INTERVAL, |cluster| {
+                cluster.notices(app).into_iter().for_each(&mut *on_notice);
+                !cluster.rm.live.contains(&app.id())
+            });
+            match run {
+                Ok(_) => {}
+                Err(RunError::Interrupted) => client.kill(),
+                Err(error) => return Err(error),
+            }
+            let now = self.now;
+            if let Some(outcome) = client.poll(self, now)? {
+                break outcome;
+            }
+        };
+        match self.drive(WIND_DOWN, |cluster| cluster.is_over(app.id())) {
+            Ok(_) | Err(RunError::Interrupted) => Ok(outcome),
+            Err(error) => Err(error),
+        }
+    }
+}

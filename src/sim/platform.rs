@@ -1,0 +1,237 @@
+//! Virtual time, and processes and storage that exist only as entries in tables.
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    net::{IpAddr, Ipv4Addr},
+    path::Path,
+};
+
+use super::{Cluster, Run};
+use crate::{
+    collections::Map,
+    host::{Backend, Builder, FaultError, Happening, NodeRun, Platform, PlatformError, status_after},
+    nm::{Localize, NmConfig, NmInput, Signal, Spawn},
+    records::{ApplicationId, ContainerId, ExitStatus, Text, Timestamp},
+    rm::{Record, RmConfig, StoredState},
+    token::Secret,
+};
+
+/// When every virtual cluster starts. With the default settings, its application ids hold a round number.
+const START: Timestamp = Timestamp::from_millis(1_700_000_010_000);
+
+type Script = Box<dyn FnMut(&Spawn) -> Run + Send>;
+
+/// The [`Platform`] of a virtual [`Cluster`]: time jumps to whatever is due next, and processes follow a script.
+pub struct Virtual {
+    now: Timestamp,
+    options: Options,
+    stored: StoredState,
+    files: Map<ApplicationId, Files>,
+    processes: Map<ContainerId, Scripted>,
+    /// What will be reported to nodes, by time and then in the order of booking.
+    agenda: BTreeMap<Slot, (NodeRun, NmInput)>,
+    booked: u64,
+}
+
+type Slot = (Timestamp, u64);
+
+/// The virtual platform's settings.
+#[derive(Default)]
+pub struct Options {
+    seed: u64,
+    script: Option<Script>,
+}
+
+#[derive(Default)]
+struct Files {
+    saved: Option<Vec<u8>>,
+    published: Map<Text, Vec<u8>>,
+}
+
+struct Scripted {
+    node: NodeRun,
+    run: u32,
+    ignores_sigterm: bool,
+    /// Its exit's place on the agenda.
+    end: Option<Slot>,
+}
+
+impl Builder<Virtual> {
+    /// What the ResourceManager's keys derive from. Default: 0.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.options.seed = seed;
+        self
+    }
+
+    /// Says what each process does. Default: [`Run::of_command`].
+    ///
+    /// The order holds the command, the container (and so the attempt), the run's number and the environment, whose
+    /// `NM_HOST` names the node.
+    pub fn processes(mut self, script: impl FnMut(&Spawn) -> Run + Send + 'static) -> Self {
+        self.options.script = Some(Box::new(script));
+        self
+    }
+}
+
+impl Cluster {
+    /// Makes a container's scripted process exit now, whatever its script says.
+    pub fn exit(&mut self, container: ContainerId, status: impl Into<ExitStatus>) -> Result<(), FaultError> {
+        if !self.platform.end(container, self.platform.now, status.into(), Text::EMPTY) {
+            return Err(FaultError::NoProcess(container));
+        }
+        self.take_in(self.now()).expect("nothing can interrupt a virtual cluster");
+        Ok(())
+    }
+
+    /// The state that the application's ApplicationMasters last saved. It is dropped when the application is over.
+    pub fn saved(&self, app: impl Into<ApplicationId>) -> Option<&[u8]> {
+        self.platform.files.get(&app.into())?.saved.as_deref()
+    }
+
+    /// A file that the application's ApplicationMasters have published. It is dropped when the application is over.
+    pub fn published(&self, app: impl Into<ApplicationId>, name: &str) -> Option<&[u8]> {
+        self.platform.files.get(&app.into())?.published.get(name).map(Vec::as_slice)
+    }
+}
+
+impl Virtual {
+    /// The processes that will end by themselves, soonest first.
+    pub(super) fn coming_exits(&self) -> impl Iterator<Item = (Timestamp, ContainerId)> {
+        self.agenda.iter().filter_map(|(&(time, _), (_, input))| match *input {
+            NmInput::Exited { container, .. } => Some((time, container)),
+            _ => None,
+        })
+    }
+
+    fn book(&mut self, time: Timestamp, node: NodeRun, input: NmInput) -> Slot {
+        self.booked += 1;
+        self.agenda.insert((time, self.booked), (node, input));
+        (time, self.booked)
+    }
+
+    /// Sets when and how a process ends. Returns whether there is one.
+    fn end(&mut self, container: ContainerId, time: Timestamp, status: ExitStatus, diagnostics: Text) -> bool {
+        let Some(&Scripted { node, run, end, .. }) = self.processes.get(&container) else { return false };
+        if let Some(slot) = end {
+            self.agenda.remove(&slot);
+        }
+        let slot = self.book(time, node, NmInput::Exited { container, run, status, diagnostics });
+        self.processes[&container].end = Some(slot);
+        true
+    }
+}
+
+impl Platform for Virtual {}
+
+impl Backend for Virtual {
+    type Options = Options;
+
+    const EAGER: bool = false;
+
+    fn open(options: Options) -> Result<Self, PlatformError> {
+        let (stored, files, processes, agenda) = Default::default();
+        Ok(Self { now: START, options, stored, files, processes, agenda, booked: 0 })
+    }
+
+    fn rm_config() -> RmConfig {
+        RmConfig::default()
+    }
+
+    fn node_config(&mut self, _host: &str, config: NmConfig) -> NmConfig {
+        config
+    }
+
+    fn now(&mut self) -> Timestamp {
+        self.now
+    }
+
+    fn secret(&mut self) -> Result<Secret, PlatformError> {
+        Ok(Secret::from_seed(self.options.seed))
+    }
+
+    fn stored_state(&self) -> &StoredState {
+        &self.stored
+    }
+
+    fn persist(&mut self, records: Vec<Record>) -> Result<(), PlatformError> {
+        records.into_iter().for_each(|record| self.stored.apply(record));
+        Ok(())
+    }
+
+    fn localize(&mut self, node: NodeRun, order: Localize) {
+        self.book(self.now, node, NmInput::Localized { container: order.container, result: Ok(()) });
+    }
+
+    fn spawn(&mut self, node: NodeRun, order: Spawn) {
+        let Run { end, diagnostics, ignores_sigterm } = match &mut self.options.script {
+            Some(script) => script(&order),
+            None => Run::of_command(&order.command),
+        };
+        self.processes.insert(order.container, Scripted { node, run: order.run, ignores_sigterm, end: None });
+        if let Some((length, status)) = end {
+            self.end(order.container, self.now + length, status, diagnostics);
+        }
+    }
+
+    fn signal(&mut self, container: ContainerId, signal: Signal) {
+        let Some(process) = self.processes.get(&container) else { return };
+        let has_ended = process.end.is_some_and(|(time, _)| time <= self.now);
+        if !has_ended && (signal == Signal::Kill || !process.ignores_sigterm) {
+            self.end(container, self.now, status_after(signal), Text::EMPTY);
+        }
+    }
+
+    fn remove_folder(&mut self, _folder: &Path) {}
+
+    fn save(&mut self, application: ApplicationId, state: Vec<u8>) -> Result<(), Text> {
+        self.files.entry(application).or_default().saved = Some(state);
+        Ok(())
+    }
+
+    fn load(&mut self, application: ApplicationId) -> Result<Option<Vec<u8>>, Text> {
+        Ok(self.files.get(&application).and_then(|files| files.saved.clone()))
+    }
+
+    fn publish(&mut self, application: ApplicationId, name: &str, contents: Vec<u8>) -> Result<Text, Text> {
+        self.files.entry(application).or_default().published.insert(name.into(), contents);
+        Ok(format!("/worsted/published/{application}/{name}").into())
+    }
+
+    fn forget(&mut self, application: ApplicationId) {
+        self.files.swap_remove(&application);
+    }
+
+    fn address(&self, index: usize) -> IpAddr {
+        let number = u32::try_from(index).expect("a cluster has at most 100,000 nodes");
+        Ipv4Addr::from_bits(Ipv4Addr::new(10, 0, 0, 1).to_bits() + number).into()
+    }
+
+    fn wait(&mut self, until: Timestamp) -> Option<Happening> {
+        let until = until.max(self.now);
+        let Some(entry) = self.agenda.first_entry().filter(|entry| entry.key().0 <= until) else {
+            self.now = until;
+            return None;
+        };
+        let (slot, (node, input)) = entry.remove_entry();
+        self.now = self.now.max(slot.0);
+        if let NmInput::Exited { container, .. } = input
+            && self.processes.get(&container).is_some_and(|process| process.end == Some(slot))
+        {
+            self.processes.swap_remove(&container);
+        }
+        Some(Happening::Node(node, input))
+    }
+}
+
+impl fmt::Debug for Virtual {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Virtual").field("now", &self.now).field("options", &self.options).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options").field("seed", &self.seed).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,65 @@
+//! Running until nothing more would happen.
+
+use std::time::Duration;
+
+use super::Cluster;
+use crate::{
+    host::{Awaited, RunError},
+    records::Timestamp,
+    rm::TimerKind,
+};
+
+/// For how many node heartbeats nothing may happen. News takes up to two to get from one node to an ApplicationMaster.
+const QUIET_HEARTBEATS: u32 = 3;
+
+impl Cluster {
+    /// Runs until nothing more would happen but heartbeats, which is how a service that never ends is waited for.
+    ///
+    /// That is so when three node heartbeats have passed with nothing new, no fault is booked, no process will end by
+    /// itself, no node or ApplicationMaster is busy, and the ResourceManager is waiting only for heartbeats that keep
+    /// coming. So after a node has crashed, this runs on until the node is found lost and that has been dealt with. An
+    /// ask that can never be met does not keep a cluster from settling.
+    ///
+    /// Fails with [`RunError::TimedOut`], which says what was still awaited, if that takes longer than `limit`.
+    pub fn settle(&mut self, limit: Duration) -> Result<(), RunError> {
+        let (deadline, interval) = (self.now() + limit, self.heartbeat_interval());
+        let quiet = interval.saturating_mul(QUIET_HEARTBEATS);
+        let (mut activity, mut last_news, mut last_busy) = (self.activity, self.now(), self.now());
+        loop {
+            self.drive(interval.min(deadline.since(self.now())), |cluster| {
+                if std::mem::replace(&mut activity, cluster.activity) != activity {
+                    last_news = cluster.now();
+                }
+                false
+            })?;
+            // What is awaited may end without an event, as the pause after a restart does, and still have consequences.
+            if self.work_in_hand().chain(self.timers_running_out(last_news)).next().is_some() {
+                last_busy = self.now();
+            }
+            if self.now().since(last_news.max(last_busy)) >= quiet {
+                return Ok(());
+            }
+            if self.now() >= deadline {
+                // Even a live heartbeat may not have come since the last news, if that was a moment ago.
+                let silent_since = last_news.min(self.now() - quiet);
+                let mut awaited: Vec<_> = self.work_in_hand().chain(self.timers_running_out(silent_since)).collect();
+                if awaited.is_empty() {
+                    awaited.push(Awaited::Quiet);
+                }
+                return Err(self.stall(limit, awaited));
+            }
+        }
+    }
+
+    fn work_in_hand(&self) -> impl Iterator<Item = Awaited> {
+        let exits = self.platform.coming_exits();
+        self.under_way().chain(exits.map(|(time, container)| Awaited::Process(self.since_start(time), container)))
+    }
+
+    /// The ResourceManager's timers that have not been renewed after `time`. Keys roll for ever, so theirs is left out.
+    fn timers_running_out(&self, time: Timestamp) -> impl Iterator<Item = Awaited> {
+        let finite = self.rm_timers().filter(|timer| timer.kind != TimerKind::KeyRoll && timer.due < Timestamp::MAX);
+        let stale = finite.filter(move |timer| timer.since <= time);
+        stale.map(|timer| Awaited::Timer(self.since_start(timer.due), timer.kind))
+    }
+}

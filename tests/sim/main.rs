@@ -1,0 +1,13 @@
+//! The cluster that hosts the machines, mostly on virtual time.
+
+mod builder;
+mod faults;
+mod masters;
+#[path = "../../examples/worker_pool/pool.rs"]
+mod pool;
+mod processes;
+mod runs;
+mod session;
+mod soak;
+mod support;
+mod worker_pool;
