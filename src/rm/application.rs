@@ -241,7 +241,8 @@ impl ResourceManager {
     /// Offers the application to the scheduler.
     pub(super) fn admit(&mut self, app: AppRef, is_recovered: bool) -> Result<(), Text> {
         let Application { id, user, submission, master_asks, .. } = &self.apps[app];
-        let admission = Admission { is_recovered, ..self.admission(*id, user, submission, master_asks) };
+        let admission =
+            Admission { is_recovered, is_placed: true, ..self.admission(*id, user, submission, master_asks) };
         let admitted = self.scheduler.add_application(&admission);
         self.act_on_decisions();
         let key = admitted.map_err(|rejection| rejection.0)?;

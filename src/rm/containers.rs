@@ -39,10 +39,10 @@ impl ResourceManager {
                         self.tell_attempt(app, AttemptEvent::ContainerAllocated);
                     }
                 }
-                Decision::Warned(id) => {
+                Decision::Warned(id) | Decision::WarnedUntilEnded(id) => {
                     let attempt = self.apps[self.apps_by_id[&id.application()]].attempt_mut();
                     if let Some(conversation) = &mut attempt.conversation {
-                        conversation.warnings.insert(id);
+                        conversation.warnings.insert(id, matches!(decision, Decision::WarnedUntilEnded(_)));
                     }
                 }
                 Decision::Preempted(ended) => {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{AppRef, ResourceManager, RmAt, attempt::AttemptEvent};
 use crate::{
-    collections::Set,
+    collections::{Map, Set},
     protocol::{
         AllocateError, AllocateRequest, AllocateResponse, AskError, CallResult, FinishError, FinishRequest,
         MasterProtocol, RegisterError, RegisterRequest, RegisterResponse, next_response_id,
@@ -23,7 +23,8 @@ pub(super) struct Conversation {
     /// Containers that it released after a restart, before their nodes were back.
     pub(super) early_releases: Set<ContainerId>,
     pub(super) late_inheritance: Vec<ContainerKey>,
-    pub(super) warnings: Set<ContainerId>,
+    /// Containers that may be preempted, each with whether every reply is to say so and not only the next.
+    pub(super) warnings: Map<ContainerId, bool>,
 }
 
 impl MasterProtocol for RmAt<'_> {
@@ -194,9 +195,12 @@ impl ResourceManager {
         self.scheduler.blacklist(key, &request.blacklist, &request.unblacklist);
         let (allocated, mut nm_tokens) = self.pull_containers(app);
         let conversation = self.conversation(app);
-        let mut preemption_warnings: Vec<_> = conversation.warnings.drain(..).collect();
+        let mut warnings = std::mem::take(&mut conversation.warnings);
         let late = std::mem::take(&mut conversation.late_inheritance);
-        preemption_warnings.retain(|id| self.find_live(*id).is_some());
+        warnings.retain(|id, _| self.find_live(*id).is_some());
+        let preemption_warnings = warnings.keys().copied().collect();
+        warnings.retain(|_, stands| *stands);
+        self.conversation(app).warnings = warnings;
         let inherited = self.inherit(app, late, &mut nm_tokens);
         let headroom = Some(self.scheduler.headroom(key).to_resource(self.books().types()));
         Ok(AllocateResponse { allocated, nm_tokens, inherited, headroom, preemption_warnings, ..Default::default() })

@@ -101,6 +101,12 @@ impl OpenAsk {
         }
     }
 
+    /// The entries of hosts and racks.
+    pub fn named(&self) -> impl Iterator<Item = (&Text, &Entry)> {
+        let Placement::Places(places) = &self.placement;
+        places.iter()
+    }
+
     /// How many hosts and racks have an entry.
     pub fn places(&self) -> usize {
         let Placement::Places(places) = &self.placement;

@@ -227,7 +227,7 @@ impl<W: Clone + Eq + Hash, J: Clone + Eq + Hash, P: Policy> JobScheduler<W, J, P
         let mut admission = Admission { priority, ..Admission::new(application, user, queue) };
         let checked = self.engine.policy().check_submission(&mut admission, self.books());
         checked.map_err(|refusal| Rejection(refusal.to_string().into()))?;
-        let key = self.engine.add_application(&admission)?;
+        let key = self.engine.add_application(&Admission { is_placed: true, ..admission })?;
         self.engine.start_attempt(key, application.attempt(1), AttemptStart::default());
         self.job_ids.insert(key, id.clone());
         self.jobs.insert(id, key);
@@ -322,7 +322,9 @@ impl<W: Clone + Eq + Hash, J: Clone + Eq + Hash, P: Policy> JobScheduler<W, J, P
         while let Some(decision) = self.engine.poll_decision() {
             let known = |key: Option<ContainerKey>| self.placements.get(&PlacementId(key?)).cloned();
             actions.extend(match decision {
-                Decision::Warned(id) => known(self.books().find_container(id)).map(Action::Warn),
+                Decision::Warned(id) | Decision::WarnedUntilEnded(id) => {
+                    known(self.books().find_container(id)).map(Action::Warn)
+                }
                 Decision::Preempted(ended) => known(Some(ended.key)).map(Action::Preempt),
                 // One that is gone was preempted before the host could hear of it.
                 Decision::Allocated { key, app, .. } => {

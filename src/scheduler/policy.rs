@@ -212,6 +212,8 @@ pub struct Admission {
     pub master_partition: Partition,
     /// Whether it was let in before a restart.
     pub is_recovered: bool,
+    /// Whether it has been through [`Policy::check_submission`], so that `queue` is what that chose.
+    pub is_placed: bool,
 }
 
 impl Admission {
@@ -227,6 +229,7 @@ impl Admission {
             checks_access: false,
             master_partition: Partition::DEFAULT,
             is_recovered: false,
+            is_placed: false,
         }
     }
 }

@@ -1,11 +1,12 @@
 use std::collections::VecDeque;
 
 use super::{
-    Allocation, Amounts, AppKey, AskKey, Books, ContainerKey, Fit, Hold, Locality, Node, NodeKey, OpenAsk, Partition,
-    Queue, QueueKey,
+    Allocation, Amounts, AppKey, AskKey, Books, ContainerKey, Entry, Fit, Hold, Locality, Node, NodeKey, OpenAsk,
+    Partition, Queue, QueueKey,
+    demand::Taken,
     entities::{Column, Ledger},
 };
-use crate::records::{ContainerId, ExecutionType, Text, Timestamp};
+use crate::records::{ContainerId, ExecutionType, Place, Text, Timestamp};
 
 /// A move that a policy has made, and that its host must act on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,6 +22,8 @@ pub enum Decision {
     },
     /// A container is likely to be preempted.
     Warned(ContainerId),
+    /// Likewise, and the warning stands until the container ends.
+    WarnedUntilEnded(ContainerId),
     /// A container has been taken back.
     Preempted(Ended),
 }
@@ -80,6 +83,14 @@ pub enum MoveError {
     QueueInUse,
 }
 
+/// What a grant does about a hold on its node.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum OnHold {
+    Replace,
+    Fill,
+    Keep,
+}
+
 /// A policy's access to the books. Each move is checked and committed at once.
 #[derive(Debug)]
 pub struct Transaction<'a> {
@@ -104,11 +115,35 @@ impl Transaction<'_> {
     ///
     /// If the node is held for this ask, the grant takes the hold's place.
     pub fn allocate(&mut self, app: AppKey, key: AskKey, level: Locality) -> Result<ContainerKey, MoveError> {
-        let (node_key, node, ask, size) = self.check(app, key, level)?;
+        self.grant(app, key, level, OnHold::Replace)
+    }
+
+    /// Turns the offered node's hold into a container. That has the size that was held, whatever its ask has by now.
+    pub fn fill_hold(&mut self, level: Locality) -> Result<ContainerKey, MoveError> {
+        let node = self.offered.ok_or(MoveError::NotOffered)?;
+        let hold = self.books.nodes[node].hold().ok_or(MoveError::NotAsked)?;
+        self.grant(hold.app, hold.key, level, OnHold::Fill)
+    }
+
+    /// Like [`allocate`](Self::allocate), but a hold on the node is no obstacle and stays. It is for room that was
+    /// freed by preemption on behalf of `app`.
+    pub fn allocate_beside_hold(
+        &mut self,
+        app: AppKey,
+        key: AskKey,
+        level: Locality,
+    ) -> Result<ContainerKey, MoveError> {
+        self.grant(app, key, level, OnHold::Keep)
+    }
+
+    fn grant(&mut self, app: AppKey, key: AskKey, level: Locality, on_hold: OnHold) -> Result<ContainerKey, MoveError> {
+        let (node_key, node, ask, asked) = self.check(app, key, level)?;
+        let size = node.hold().filter(|_| on_hold == OnHold::Fill).map_or(asked, |hold| &hold.size);
+        let is_resized = on_hold == OnHold::Fill && size != asked;
         if !self.fit.allows(size, &node.free) || node.containers.len() >= Node::MAX_CONTAINERS {
             return Err(MoveError::NoRoom);
         }
-        if node.hold().is_some_and(|hold| (hold.app, hold.key) != (app, key)) {
+        if on_hold == OnHold::Replace && node.hold().is_some_and(|hold| (hold.app, hold.key) != (app, key)) {
             return Err(MoveError::Held);
         }
         let (size, pending, partition) = (size.clone(), ask.any().size.clone(), ask.partition());
@@ -119,11 +154,18 @@ impl Transaction<'_> {
             return Err(MoveError::Overflow);
         }
 
-        self.books.drop_hold(node_key);
+        if on_hold != OnHold::Keep {
+            self.books.drop_hold(node_key);
+        }
         self.books.charge(app, partition, Column::Pending, &pending, -1);
         let application = &mut self.books.apps[app];
         application.next_container = application.next_container.wrapping_add(1);
-        let taken = application.demand.take(key, &self.books.nodes[node_key], level);
+        let taken = match application.demand.take(key, &self.books.nodes[node_key], level) {
+            Taken::Any { relax } if is_resized => {
+                Taken::Several(Box::new([(Place::Any, Entry { size: pending, count: 0, relax })]))
+            }
+            taken => taken,
+        };
         let container = self.books.insert_container(Allocation {
             id,
             app,
@@ -174,6 +216,13 @@ impl Transaction<'_> {
     pub fn warn(&mut self, container: ContainerKey) -> Result<(), MoveError> {
         let container = self.books.container(container).filter(|found| found.is_live()).ok_or(MoveError::Stale)?;
         self.decisions.push_back(Decision::Warned(container.id));
+        Ok(())
+    }
+
+    /// Like [`warn`](Self::warn), but every reply to the application repeats the warning until the container ends.
+    pub fn warn_until_ended(&mut self, container: ContainerKey) -> Result<(), MoveError> {
+        let container = self.books.container(container).filter(|found| found.is_live()).ok_or(MoveError::Stale)?;
+        self.decisions.push_back(Decision::WarnedUntilEnded(container.id));
         Ok(())
     }
 
