@@ -1,0 +1,311 @@
+//! Deciding what to do with an offered node.
+
+use super::{
+    Fair, Grants, Order,
+    state::{AppState, Patience, QueueState, application, node, used_by, used_in},
+    tournament::{Needs, Sketch, Walk},
+};
+use crate::scheduler::{
+    Amounts, AppKey, Application, AskKey, Books, ContainerKey, Locality, Node, NodeKey, OpenAsk, QueueKey, Transaction,
+};
+
+/// A node on offer.
+pub(super) struct Offer {
+    pub(super) node: NodeKey,
+    /// What the cluster had unused before the offer's first grant.
+    pub(super) idle: Amounts,
+}
+
+/// What an application does with a node.
+#[derive(Clone, Copy)]
+pub(super) enum Choice {
+    Take(AskKey, Locality),
+    Hold(AskKey, Locality),
+}
+
+impl QueueState {
+    /// The most that a leaf's ApplicationMasters may use of one type.
+    pub(super) fn master_limit(&self, index: usize, idle: &Amounts) -> i64 {
+        let base = match self.share.get(index) {
+            0 => idle.get(index).min(self.terms.max.get(index)),
+            share => share,
+        };
+        self.terms.master_share.map_or(i64::MAX, |part| (base as f64 * f64::from(part)).ceil() as i64)
+    }
+
+    pub(super) fn room_for_masters(&self, idle: &Amounts) -> Sketch {
+        if self.terms.master_share.is_none_or(|part| part < 0.0) {
+            return Sketch::UNLIMITED;
+        }
+        Sketch::from_fn(|index| self.master_limit(index, idle).saturating_sub(self.masters_used.get(index)))
+    }
+}
+
+/// Whether the ask wants anything at this level, and whether locality may be relaxed to it.
+fn wish(ask: &OpenAsk, node: &Node, level: Locality) -> (bool, bool) {
+    ask.entry(node, level).map_or((false, true), |entry| (entry.count > 0, entry.relax))
+}
+
+/// The level at which an ask would be placed on `node`, once it has relaxed as far as `allowed`.
+#[inline]
+pub(super) fn level_on(ask: &OpenAsk, node: &Node, allowed: Locality) -> Option<Locality> {
+    if ask.places() == 0 {
+        return ask.any().relax.then_some(Locality::Any);
+    }
+    let ((has_host, _), (has_rack, relaxes)) = (wish(ask, node, Locality::Host), wish(ask, node, Locality::Rack));
+    if has_host && has_rack {
+        Some(Locality::Host)
+    } else if relaxes && has_rack && allowed >= Locality::Rack {
+        Some(Locality::Rack)
+    } else {
+        (relaxes && ask.any().relax && allowed == Locality::Any).then_some(Locality::Any)
+    }
+}
+
+impl Fair {
+    pub(super) fn serve(&mut self, key: NodeKey, txn: &mut Transaction<'_>) {
+        let books = txn.books();
+        if self.config.is_standalone {
+            self.settle(books);
+        } else {
+            self.rerank(books);
+        }
+        let (is_held, is_earmarked) = (node(books, key).hold().is_some(), self.victims.has_earmarks(key));
+        if !is_held && !is_earmarked && self.queues[self.root].children.needs() == Needs::NONE {
+            return;
+        }
+        let offer = Offer { node: key, idle: books.capacity() - &books.usage().used };
+        if is_earmarked {
+            self.serve_earmarks(&offer, txn);
+        }
+        if self.serve_hold(&offer, txn) {
+            return;
+        }
+        let free = node(txn.books(), key).free().clone();
+        for count in 1.. {
+            let books = txn.books();
+            self.rerank(books);
+            let on = node(books, key);
+            let found = self.search(self.root, Sketch::of(on.capacity()), Sketch::of(on.free()), &offer, books);
+            let is_granted = found.is_some_and(|(app, choice)| self.act(app, choice, txn).is_some());
+            let left = node(txn.books(), key).free();
+            let goes_on = match self.config.grants {
+                Grants::One => false,
+                Grants::HalfOfFree => (&free - left).fits(&free.zip_with(&free, |free, _| free / 2)),
+                Grants::UpTo(most) => count < most,
+                Grants::All => true,
+            };
+            if !is_granted || !goes_on {
+                break;
+            }
+        }
+    }
+
+    /// Fills the node's hold or drops it. Returns whether it was still valid, which ends the offer.
+    fn serve_hold(&mut self, offer: &Offer, txn: &mut Transaction<'_>) -> bool {
+        let books = txn.books();
+        let on = node(books, offer.node);
+        let Some(hold) = on.hold() else { return false };
+        let (app, key, in_books) = (hold.app, hold.key, application(books, hold.app));
+        let is_valid = |ask: &&OpenAsk| {
+            self.is_usable(ask, self.apps[app].queue, on, books) && !self.is_held_back(app, in_books, &offer.idle)
+        };
+        let Some(ask) = in_books.demand().get(key).filter(is_valid) else {
+            txn.unhold(offer.node);
+            self.mark_app(app);
+            return false;
+        };
+        if hold.size.fits(on.free()) {
+            let level = level_on(ask, on, self.count_chance(app, key, books));
+            let fits = |level: &Locality| ask.entry(on, *level).is_some_and(|entry| entry.size.fits(on.free()));
+            if let Some(level) = level.filter(fits) {
+                let granted = txn.fill_hold(level);
+                granted.into_iter().for_each(|container| _ = self.note_grant(app, key, level, container, txn.books()));
+            }
+        }
+        // Without a ResourceManager no further heartbeat comes to use what is left.
+        !self.config.is_standalone || node(txn.books(), offer.node).hold().is_some()
+    }
+
+    /// The first application in or below a queue that has a use for the node.
+    fn search(
+        &mut self,
+        key: QueueKey,
+        allowed: Sketch,
+        free: Sketch,
+        offer: &Offer,
+        books: &Books,
+    ) -> Option<(AppKey, Choice)> {
+        let (queue, used, mut walk) = (&self.queues[key], used_in(books, key), Walk::default());
+        if !used.fits(&queue.terms.max) {
+            return None;
+        }
+        let allowed = allowed.min(Sketch::from_fn(|index| queue.terms.max.get(index) - used.get(index)));
+        let has_masters = queue.is_leaf && queue.apps.needs().masters != Needs::NONE.masters;
+        let for_masters = if has_masters { allowed.min(queue.room_for_masters(&offer.idle)) } else { allowed };
+        let wanted = |needs: &Needs| needs.tasks.could_use(allowed, free) || needs.masters.could_use(for_masters, free);
+        if !queue.is_leaf {
+            loop {
+                let child = self.queues[key].children.next(&mut walk, wanted)?;
+                if let found @ Some(_) = self.search(child, allowed, free, offer, books) {
+                    return found;
+                }
+            }
+        }
+        loop {
+            let app = self.queues[key].apps.next(&mut walk, wanted)?;
+            let is_welcome = !application(books, app).blacklists(node(books, offer.node));
+            if let Some(choice) = is_welcome.then(|| self.choose(app, offer, books)).flatten() {
+                return Some((app, choice));
+            }
+            if self.apps[app].attempt.outline.take_if(|outline| outline.is_loose).is_some() {
+                self.mark_app(app);
+            }
+        }
+    }
+
+    /// Tries an application's asks in order. The first that can be placed here ends its turn, even without room.
+    pub(super) fn choose(&mut self, app: AppKey, offer: &Offer, books: &Books) -> Option<Choice> {
+        let (in_books, on, leaf) = (application(books, app), node(books, offer.node), self.apps[app].queue);
+        if self.is_held_back(app, in_books, &offer.idle) {
+            return None;
+        }
+        for (key, ask) in in_books.demand().iter() {
+            if !self.is_usable(ask, leaf, on, books) {
+                continue;
+            }
+            let Some(level) = level_on(ask, on, self.count_chance(app, key, books)) else { continue };
+            let size = &ask.entry(on, level)?.size;
+            if size.fits(on.free()) {
+                return Some(Choice::Take(key, level));
+            }
+            if self.may_hold(app, size, level, offer.node, books) {
+                return Some(Choice::Hold(key, level));
+            }
+            if !self.config.is_standalone {
+                break;
+            }
+        }
+        None
+    }
+
+    /// Carries out a choice, and returns the size of the container if one was granted.
+    pub(super) fn act(&mut self, app: AppKey, choice: Choice, txn: &mut Transaction<'_>) -> Option<Amounts> {
+        match choice {
+            Choice::Take(key, level) => {
+                let container = txn.allocate(app, key, level).ok()?;
+                self.note_grant(app, key, level, container, txn.books())
+            }
+            Choice::Hold(key, level) => {
+                txn.hold(app, key, level).ok()?;
+                self.mark_app(app);
+                None
+            }
+        }
+    }
+
+    pub(super) fn note_grant(
+        &mut self,
+        app: AppKey,
+        key: AskKey,
+        level: Locality,
+        container: ContainerKey,
+        books: &Books,
+    ) -> Option<Amounts> {
+        let container_in_books = books.container(container)?;
+        let (size, attempt) = (container_in_books.size(), &mut self.apps[app].attempt);
+        if let Some(patience) = attempt.patience.get_mut(&key) {
+            patience.level = patience.level.min(level);
+        }
+        if let Some(outline) = &mut attempt.outline {
+            outline.is_loose |= application(books, app).demand().get(key).is_none();
+        }
+        self.victims.use_earmark(container_in_books.node(), app, size);
+        self.note_container(app, container, size);
+        self.touch(app, books);
+        Some(size.clone())
+    }
+
+    /// Whether the ask's places allow the node, and its size both the node and every maximum.
+    #[inline]
+    fn is_usable(&self, ask: &OpenAsk, leaf: QueueKey, on: &Node, books: &Books) -> bool {
+        let (any, (has_rack, relaxes)) = (ask.any(), wish(ask, on, Locality::Rack));
+        let is_allowed = if has_rack { relaxes || wish(ask, on, Locality::Host).0 } else { any.relax };
+        is_allowed && any.size.fits(on.capacity()) && self.queue_at_max(leaf, &any.size, books).is_none()
+    }
+
+    /// The lowest queue that `size` more would take above its maximum.
+    #[inline]
+    pub(super) fn queue_at_max(&self, leaf: QueueKey, size: &Amounts, books: &Books) -> Option<QueueKey> {
+        let is_over = |used: &Amounts, max: &Amounts| {
+            (0..self.ranking.types).any(|index| used.get(index) + size.get(index) > max.get(index))
+        };
+        self.ascent(leaf).find(|(key, queue)| is_over(used_in(books, *key), &queue.terms.max)).map(|(key, _)| key)
+    }
+
+    /// Whether the application waits for an ApplicationMaster that its leaf has no share left for.
+    #[inline]
+    pub(super) fn is_held_back(&self, app: AppKey, in_books: &Application, idle: &Amounts) -> bool {
+        let app = &self.apps[app];
+        app.awaits_master()
+            && in_books.demand().iter().next().is_some_and(|(_, ask)| {
+                let queue = &self.queues[app.queue];
+                let with_it = &queue.masters_used + &ask.any().size;
+                (0..self.ranking.types).any(|index| with_it.get(index) > queue.master_limit(index, idle))
+            })
+    }
+
+    pub(super) fn delays_locality(&self) -> bool {
+        self.config.locality_delay.is_some()
+    }
+
+    /// How many offers an ask may pass up at a level.
+    pub(super) fn allowed_chances(&self, level: Locality, books: &Books) -> f64 {
+        let (host, rack) = self.config.locality_delay.unwrap_or_default();
+        books.nodes().len() as f64 * f64::from(if level == Locality::Host { host } else { rack })
+    }
+
+    /// Counts an offer towards an ask's locality delay, and returns how far the ask has relaxed.
+    #[inline]
+    fn count_chance(&mut self, app: AppKey, key: AskKey, books: &Books) -> Locality {
+        if !self.delays_locality() {
+            return Locality::Any;
+        }
+        let mut patience = Patience { level: Locality::Host, chances: 1 };
+        if let Some(&Patience { level, chances }) = self.apps[app].attempt.patience.get(&key) {
+            patience = Patience { level, chances: chances + 1 };
+            if level < Locality::Any && patience.chances as f64 > self.allowed_chances(level, books) {
+                let level = if level == Locality::Host { Locality::Rack } else { Locality::Any };
+                patience = Patience { level, chances: 0 };
+            }
+        }
+        self.apps[app].attempt.patience.insert(key, patience);
+        patience.level
+    }
+
+    #[inline]
+    pub(super) fn is_starved(&self, app: &AppState, in_books: &Application) -> bool {
+        self.ranking.is_below(self.queues[app.queue].order, used_by(in_books), &app.attempt.share)
+            || app.attempt.starvation.as_ref().is_some_and(|lack| lack.of_min_share != Amounts::ZERO)
+    }
+
+    pub(super) fn is_large(&self, order: Order, size: &Amounts) -> bool {
+        self.config.holdable_nodes.is_some() && self.ranking.compare(order, size, &self.hold_threshold).is_ge()
+    }
+
+    fn may_hold(&self, key: AppKey, size: &Amounts, level: Locality, on: NodeKey, books: &Books) -> bool {
+        let (app, in_books, rack) = (&self.apps[key], application(books, key), node(books, on).rack());
+        let is_within_limit = || match level {
+            Locality::Host => true,
+            Locality::Rack => {
+                let held = in_books.holds().filter(|held| node(books, *held).rack() == rack).count();
+                held < self.holdable(self.racks.get(rack).copied().unwrap_or(0))
+            }
+            Locality::Any => in_books.holds().len() < self.hold_limit,
+        };
+        self.is_starved(app, in_books)
+            && self.is_large(self.queues[app.queue].order, size)
+            && !self.victims.is_earmarked(on, key)
+            && is_within_limit()
+    }
+}

@@ -1,0 +1,184 @@
+//! What the policy keeps beside the books for each queue, application and user.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use super::{
+    Limit, Order,
+    tournament::{Sketch, Tournament},
+};
+use crate::{
+    collections::Map,
+    records::{Text, Timestamp},
+    scheduler::{
+        Amounts, AppKey, Application, AskKey, Books, ContainerKey, Locality, Node, NodeKey, Partition, QueueKey,
+    },
+};
+
+/// A queue's settings, with defaults and what it inherits filled in.
+#[derive(Debug, Default)]
+pub(super) struct Terms {
+    pub(super) weight: f32,
+    pub(super) min: Amounts,
+    pub(super) limit: Limit,
+    /// The limit in the present cluster, raised to the minimum.
+    pub(super) max: Amounts,
+    pub(super) max_container: Option<Amounts>,
+    pub(super) max_running: u32,
+    pub(super) master_share: Option<f32>,
+    pub(super) is_draining: bool,
+    pub(super) min_share_timeout: Duration,
+    pub(super) fair_share_timeout: Duration,
+    pub(super) fair_share_threshold: f32,
+    pub(super) is_preemptable: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct QueueState {
+    pub(super) path: Text,
+    pub(super) parent: Option<QueueKey>,
+    pub(super) depth: u32,
+    /// Its place in its parent's `children`.
+    pub(super) slot: u32,
+    pub(super) is_leaf: bool,
+    pub(super) is_declared: bool,
+    /// Whether it waits to be ranked anew.
+    pub(super) is_stale: bool,
+    pub(super) order: Order,
+    pub(super) terms: Terms,
+    pub(super) children: Tournament<QueueKey>,
+    pub(super) apps: Tournament<AppKey>,
+    /// A leaf's runnable and waiting applications, by when they became so.
+    pub(super) runnable: BTreeMap<u64, AppKey>,
+    pub(super) waiting: BTreeMap<u64, AppKey>,
+    /// How many applications are runnable in and below it.
+    pub(super) running: u32,
+    /// The sum of its members' demands, each as of the last update.
+    pub(super) members_demand: Amounts,
+    /// As of the last update.
+    pub(super) demand: Amounts,
+    pub(super) share: Amounts,
+    /// What ApplicationMasters use. As in Hadoop it drifts: one that is moved here is not added, but is taken off
+    /// when it ends.
+    pub(super) masters_used: Amounts,
+    pub(super) last_at_min: Timestamp,
+}
+
+/// Where an application's attempt stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Status {
+    /// It has no attempt.
+    #[default]
+    Absent,
+    /// A limit on running applications keeps it out.
+    Waiting,
+    /// It has this place in its leaf's `apps`.
+    Runnable(u32),
+}
+
+/// How far an ask's locality has been relaxed, and how many offers it has seen since.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Patience {
+    pub(super) level: Locality,
+    pub(super) chances: u64,
+}
+
+/// Bounds on an application's asks.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Outline {
+    pub(super) smallest: Sketch,
+    /// Whether any may be large enough to hold a node.
+    pub(super) has_large: bool,
+    pub(super) has_places: bool,
+    /// Whether a grant has closed an ask since, so that the bounds could be tighter.
+    pub(super) is_loose: bool,
+}
+
+/// What starts afresh with each attempt.
+#[derive(Debug, Default)]
+pub(super) struct AttemptState {
+    pub(super) status: Status,
+    /// Its keys in its leaf's `runnable` or `waiting`, and in its user's `waiting`.
+    pub(super) joined: u64,
+    pub(super) arrived: u64,
+    /// As of the last update.
+    pub(super) demand: Amounts,
+    pub(super) share: Amounts,
+    /// Its ApplicationMaster's container, which counts until the attempt stops.
+    pub(super) master: Option<(ContainerKey, Amounts)>,
+    /// `None` while it has to be worked out.
+    pub(super) outline: Option<Outline>,
+    pub(super) patience: Map<AskKey, Patience>,
+    /// The blacklisted nodes and their capacities, as of the last change to the blacklist.
+    pub(super) avoided: Vec<(NodeKey, Amounts)>,
+    pub(super) is_avoided_stale: bool,
+    pub(super) starvation: Option<Box<Starvation>>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Starvation {
+    pub(super) last_at_share: Timestamp,
+    pub(super) next_check: Timestamp,
+    pub(super) of_fair_share: Amounts,
+    pub(super) of_min_share: Amounts,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct AppState {
+    pub(super) queue: QueueKey,
+    pub(super) is_managed: bool,
+    /// Whether it waits to be ranked anew, and whether for its demand to be renewed.
+    pub(super) is_stale: bool,
+    pub(super) is_touched: bool,
+    /// The sum of its containers that are about to be preempted.
+    pub(super) doomed: Amounts,
+    pub(super) attempt: AttemptState,
+}
+
+impl AppState {
+    pub(super) fn awaits_master(&self) -> bool {
+        self.is_managed && self.attempt.master.is_none()
+    }
+
+    pub(super) fn weight(&self, is_size_based: bool) -> f32 {
+        if is_size_based {
+            (libm::log1p(self.attempt.demand.memory() as f64) / std::f64::consts::LN_2) as f32
+        } else {
+            1.0
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct UserState {
+    pub(super) running: u32,
+    pub(super) waiting: BTreeMap<u64, AppKey>,
+}
+
+#[inline]
+pub(super) fn application(books: &Books, key: AppKey) -> &Application {
+    books.application(key).expect("the policy hears of each application that leaves the books")
+}
+
+#[inline]
+pub(super) fn node(books: &Books, key: NodeKey) -> &Node {
+    books.node(key).expect("only nodes in the books are offered or searched")
+}
+
+#[inline]
+pub(super) fn used_by(app: &Application) -> &Amounts {
+    &app.usage(Partition::DEFAULT).used
+}
+
+#[inline]
+pub(super) fn used_in(books: &Books, key: QueueKey) -> &Amounts {
+    &books.queue(key).expect("only the policy removes queues").usage(Partition::DEFAULT).used
+}
+
+pub(super) fn children(books: &Books, key: QueueKey) -> &[QueueKey] {
+    books.queue(key).map_or(&[], |queue| queue.children())
+}
+
+/// `a - b`, and at least 0 of each type.
+pub(super) fn excess(a: &Amounts, b: &Amounts) -> Amounts {
+    a.zip_with(b, |a, b| a.saturating_sub(b).max(0))
+}
