@@ -111,11 +111,11 @@ impl Books {
         if !is_started {
             self.vacate(key);
         }
-        let was_unseen = taken.is_some();
+        let (was_unseen, ask) = (taken.is_some(), AskKey::new(priority, request_id));
         if let Some(taken) = taken {
-            self.put_back(app, AskKey::new(priority, request_id), asked_partition, &size, taken);
+            self.put_back(app, ask, asked_partition, &size, taken);
         }
-        Some(Ended { key, id, app, node, size, partition, created, was_unseen })
+        Some(Ended { key, id, app, node, size, partition, ask, execution_type, created, was_unseen })
     }
 
     /// Forgets a container that has ended, and frees its room.

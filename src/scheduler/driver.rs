@@ -267,7 +267,10 @@ impl Scheduler {
             }
         }
         for (_, update) in totals {
-            self.books.set_any(app, update.key, update.entry.clone(), update.partition);
+            let (key, partition) = (update.key, update.partition);
+            let was_open = self.books.apps[app].demand.get(key).is_some();
+            self.books.set_any(app, key, update.entry.clone(), partition);
+            self.tell(Change::Total { app, key, partition, was_open });
         }
         self.tell(Change::Demand(app));
         Ok(())

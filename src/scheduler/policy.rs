@@ -204,6 +204,8 @@ pub struct Admission {
     pub checks_access: bool,
     /// The queue that it names.
     pub queue: Text,
+    /// Whether [`Policy::check_submission`] has said that a rule chose that queue, and not the user.
+    pub is_placed: bool,
     /// Its priority.
     pub priority: i32,
     /// The size of its ApplicationMaster's container, if it needs one.
@@ -223,6 +225,7 @@ impl Admission {
             id,
             user: user.into(),
             queue: queue.into(),
+            is_placed: false,
             priority: 0,
             master: None,
             name: Text::EMPTY,
@@ -277,6 +280,17 @@ pub enum Change<'a> {
         app: AppKey,
         /// What it was.
         was: i32,
+    },
+    /// One ask's count for any place has been set. [`Demand`](Self::Demand) follows the last of a call.
+    Total {
+        /// Whose.
+        app: AppKey,
+        /// Which.
+        key: AskKey,
+        /// The partition that it names.
+        partition: Partition,
+        /// Whether the count was above 0 before.
+        was_open: bool,
     },
     /// An application's asks have changed.
     Demand(AppKey),

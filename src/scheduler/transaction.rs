@@ -44,6 +44,10 @@ pub struct Ended {
     pub size: Amounts,
     /// Its node's partition.
     pub partition: Partition,
+    /// The key of its ask.
+    pub ask: AskKey,
+    /// Guaranteed or opportunistic.
+    pub execution_type: ExecutionType,
     /// When it was granted or recovered.
     pub created: Timestamp,
     /// Whether it was never pulled, so that its ask has been put back.
