@@ -5,6 +5,10 @@ pub mod script;
 mod java;
 mod properties;
 mod setting;
+mod site;
+mod xml;
 
 pub use properties::Properties;
 pub use setting::{Origin, Setting, SettingError, Unsupported};
+pub use site::{SchedulerConfig, Site};
+pub use xml::MAX_XML_BYTES;

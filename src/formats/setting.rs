@@ -73,7 +73,7 @@ impl Display for SettingError {
 }
 
 /// A setting that is accepted but has no effect. It prints as `file:line: key: reason`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 #[non_exhaustive]
 pub struct Unsupported {
     /// Where it was set.
@@ -98,7 +98,7 @@ impl Display for Unsupported {
 }
 
 /// A key with its value, which can be read in each of the ways that Hadoop reads one.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Setting {
     /// The property or element.
@@ -158,5 +158,12 @@ impl Setting {
 
     fn is_not(&self, kind: &str) -> SettingError {
         self.error(format_args!("{:?} is not {kind}", self.trimmed()))
+    }
+}
+
+/// Leaves out the value, which may be a password or come from the environment.
+impl fmt::Debug for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Setting").field("key", &self.key).field("origin", &self.origin).finish_non_exhaustive()
     }
 }

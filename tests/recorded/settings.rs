@@ -28,12 +28,15 @@ fn allocation_limits_cover_custom_types() {
 #[test]
 fn a_setting_that_would_have_no_effect_is_refused() {
     for key in ["yarn.scheduler.fair.assignmultiple", "yarn.resource-types.gpu.units", "yarn.resourcemanager.am.max"] {
-        assert_eq!(cluster(json!({key: "1"})).unwrap_err(), StepError::UnknownSetting(key.into()));
+        let error = cluster(json!({key: "1"})).unwrap_err();
+        assert!(matches!(&error, StepError::Unsupported(setting) if setting.key == key), "{error}");
     }
+    let not_boolean = cluster(json!({"yarn.acl.enable": "yes"})).unwrap_err();
+    assert_eq!(not_boolean.to_string(), "yarn.acl.enable: the value is neither true nor false, so the default holds");
     let mut player = Player::new();
     let with_xml = player.step(r#"{"op":"cluster","scheduler":"fifo","fair_xml":"<allocations/>"}"#);
-    assert_eq!(with_xml, Err(StepError::UnknownSetting("fair_xml".into())));
-    assert_eq!(player.step(r#"{"op":"cluster","scheduler":"fair"}"#), Err(StepError::UnknownScheduler("fair".into())));
+    assert!(matches!(with_xml, Err(StepError::Unsupported(setting)) if setting.key == "fair_xml"));
+    assert_eq!(player.step(r#"{"op":"cluster","scheduler":"drf"}"#), Err(StepError::UnknownScheduler("drf".into())));
 }
 
 #[test]
@@ -42,17 +45,16 @@ fn a_bad_value_is_refused_with_its_key() {
         ("yarn.resourcemanager.am.max-attempts", json!("two")),
         ("yarn.resourcemanager.am.max-attempts", json!(-1)),
         ("yarn.resourcemanager.am.max-attempts", json!([2])),
-        ("yarn.resourcemanager.am-scheduling.node-blacklisting-enabled", json!("yes")),
         ("yarn.scheduler.maximum-allocation-mb", json!(0)),
         ("yarn.resource-types", json!("gpu,gpu")),
     ] {
         let error = cluster(json!({key: value})).unwrap_err();
-        assert!(matches!(&error, StepError::BadSetting { key: named, .. } if named == key), "{error}");
+        assert!(matches!(&error, StepError::Setting(fault) if fault.key == key), "{error}");
     }
 }
 
 #[test]
 fn settings_that_contradict_each_other_are_refused() {
     let error = cluster(json!({"yarn.scheduler.minimum-allocation-mb": 9000})).unwrap_err();
-    assert!(error.to_string().ends_with("maximum_allocation must be at least minimum_allocation"), "{error}");
+    assert!(error.to_string().ends_with("the minimum allocation, 9000, is above the maximum, 8192"), "{error}");
 }

@@ -1,7 +1,10 @@
 use std::io;
 
 use super::MAX_LINE_BYTES;
-use crate::rm::RecoverError;
+use crate::{
+    formats::{SettingError, Unsupported},
+    rm::{AdminError, RecoverError},
+};
 
 /// Why a script stopped before its end. The lines before the one named have been answered.
 #[derive(Debug, thiserror::Error)]
@@ -55,21 +58,17 @@ pub enum StepError {
     #[error(r#"there is no cluster yet: start with {{"op": "cluster", "scheduler": "fifo"}}"#)]
     NoCluster,
     /// There is no scheduler of this name.
-    #[error("the scheduler {0:?} is not supported: use \"fifo\"")]
+    #[error("the scheduler {0:?} is not supported: use \"capacity\", \"fair\" or \"fifo\"")]
     UnknownScheduler(String),
-    /// A `conf` key, or `fair_xml`, would have no effect.
-    #[error("the setting {0:?} is not supported")]
-    UnknownSetting(String),
-    /// A `conf` value cannot be read.
-    #[error("the setting {key:?} cannot be {value}: {cause}")]
-    BadSetting {
-        /// The property.
-        key: String,
-        /// Its value, as JSON.
-        value: String,
-        /// What is wrong with it.
-        cause: String,
-    },
+    /// A setting in `conf` or `fair_xml` would have no effect.
+    #[error(transparent)]
+    Unsupported(#[from] Unsupported),
+    /// A setting of a `cluster` step is invalid.
+    #[error(transparent)]
+    Setting(#[from] SettingError),
+    /// A node cannot be given this label or size.
+    #[error(transparent)]
+    Admin(#[from] AdminError),
     /// The ResourceManager cannot start with these settings.
     #[error("the ResourceManager cannot start: {0}")]
     Start(#[from] RecoverError),

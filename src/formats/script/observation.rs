@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::protocol::{
-    AllocateError, ApplicationError, CallError, CallResult, FinishError, NewApplicationError, RegisterError,
+    AllocateError, ApplicationError, AskError, CallError, CallResult, FinishError, NewApplicationError, RegisterError,
     SubmitError,
 };
 
@@ -68,6 +68,7 @@ pub(super) trait Exception {
     fn exception(&self) -> &'static str;
 }
 
+const GENERAL: &str = "YarnException";
 const INVALID_TOKEN: &str = "InvalidToken";
 const INVALID_CALL: &str = "InvalidApplicationMasterRequestException";
 const INVALID_ASK: &str = "InvalidResourceRequestException";
@@ -82,15 +83,28 @@ impl Exception for Infallible {
 
 impl Exception for NewApplicationError {
     fn exception(&self) -> &'static str {
-        "YarnException"
+        GENERAL
     }
 }
 
 impl Exception for SubmitError {
     fn exception(&self) -> &'static str {
         match self {
-            Self::InvalidMaster(_) | Self::MasterAsks(_) => INVALID_ASK,
-            Self::UnknownLabel(_) => "InvalidLabelResourceRequestException",
+            Self::InvalidMaster(cause) => cause.exception(),
+            Self::MasterAsks(_) => INVALID_ASK,
+            Self::Placement(_) | Self::AccessDenied { .. } => GENERAL,
+        }
+    }
+}
+
+impl Exception for AskError {
+    fn exception(&self) -> &'static str {
+        match self {
+            Self::UnknownLabel(_) | Self::LabelOnPlace | Self::LabelNotAccessible { .. } => {
+                "InvalidLabelResourceRequestException"
+            }
+            Self::QueueHasNone { .. } => GENERAL,
+            _ => INVALID_ASK,
         }
     }
 }
@@ -100,6 +114,7 @@ impl Exception for ApplicationError {
         match self {
             Self::NotFound(_) => "ApplicationNotFoundException",
             Self::AttemptNotFound(_) => NO_ATTEMPT,
+            Self::AccessDenied { .. } | Self::NotActive(_) | Self::CannotMove(_) => GENERAL,
         }
     }
 }
@@ -120,7 +135,7 @@ impl Exception for AllocateError {
             Self::AttemptNotFound(_) => NO_ATTEMPT,
             Self::NotRegistered(_) => NOT_REGISTERED,
             Self::WrongResponseId { .. } => INVALID_CALL,
-            Self::InvalidAsk { .. } => INVALID_ASK,
+            Self::InvalidAsk { cause, .. } => cause.exception(),
             Self::BlacklistsAny => "InvalidResourceBlacklistRequestException",
             Self::ForeignRelease(_) => "InvalidContainerReleaseException",
         }

@@ -1,9 +1,10 @@
 //! One cluster of a script: a ResourceManager, and the store, launcher, nodes, clients and masters around it.
 
 use super::{
-    Observation, StepError, conf,
+    Observation, StepError,
+    conf::Conf,
     names::Names,
-    step::{AddNode, Allocate, Cluster, Heartbeat, Step, Submit},
+    step::{AddNode, Allocate, Cluster, Heartbeat, Refresh, Step, Submit},
 };
 use crate::{
     collections::{Map, Set},
@@ -15,8 +16,7 @@ use crate::{
         AmRmToken, ApplicationId, AttemptId, Container, ContainerId, ContainerStatus, FinalStatus, NodeId,
         ResourceRequest, Submission, Text, Timestamp, millis,
     },
-    rm::{RecoverError, ResourceManager, RmConfig, RmInput, RmOutput, Storage, StoredState},
-    scheduler::{Fifo, Policy},
+    rm::{RecoverError, ResourceManager, RmInput, RmOutput, Storage, StoredState},
     token::Secret,
 };
 
@@ -35,8 +35,7 @@ struct Node {
 #[derive(Debug)]
 pub(super) struct Stage {
     pub(super) rm: ResourceManager,
-    config: RmConfig,
-    policy: fn() -> Box<dyn Policy>,
+    conf: Conf,
     storage: Storage,
     store: StoredState,
     now: Timestamp,
@@ -49,24 +48,15 @@ pub(super) struct Stage {
 
 impl Stage {
     pub(super) fn new(cluster: Cluster, storage: Storage) -> Result<Self, StepError> {
-        let policy: fn() -> Box<dyn Policy> = match cluster.scheduler.as_str() {
-            "fifo" => || Box::new(Fifo::new()),
-            _ => return Err(StepError::UnknownScheduler(cluster.scheduler)),
-        };
-        if cluster.fair_xml.is_some() {
-            return Err(StepError::UnknownSetting("fair_xml".to_owned()));
-        }
-        let (config, types) = conf::read(cluster.conf)?;
-        let config = config.storage(storage);
+        let conf = Conf::new(cluster, storage)?;
         let mut stage = Self {
-            rm: ResourceManager::new(config.clone(), policy(), Secret::from_seed(0), START)
+            rm: ResourceManager::new(conf.rm.clone(), conf.scheduler.policy()?, Secret::from_seed(0), START)
                 .map_err(RecoverError::from)?,
-            config,
-            policy,
+            names: Names::new(conf.rm.resource_types.clone()),
+            conf,
             storage,
             store: StoredState::default(),
             now: START,
-            names: Names::new(types),
             nodes: Map::default(),
             users: Map::default(),
             tokens: Map::default(),
@@ -87,6 +77,15 @@ impl Stage {
                 let node = self.node_id(&node)?;
                 seen.reply(self.rm.at(self.now).unregister_node_manager(node));
             }
+            Step::LabelNode { node, label } => {
+                let node = self.node_id(&node)?;
+                self.rm.at(self.now).label_host(&node.host, &label)?;
+            }
+            Step::ResizeNode { node, resource } => {
+                let (node, resource) = (self.node_id(&node)?, self.names.resource(&resource)?);
+                self.rm.at(self.now).resize_node(&node, &resource)?;
+            }
+            Step::Refresh(step) => self.refresh(step, seen)?,
             Step::Submit(step) => self.submit(step, seen)?,
             Step::MasterLaunched { app, attempt } => {
                 let attempt = self.attempt(&app, attempt)?;
@@ -111,7 +110,13 @@ impl Stage {
                     seen.put("killed", done);
                 }
             }
+            Step::Move { app, queue } => {
+                let id = self.names.application(&app)?;
+                seen.reply(self.rm.at(self.now).move_application(&self.users[&id], id, &queue));
+            }
+            Step::SetPriority { app, priority } => self.set_priority(&app, priority, seen)?,
             Step::Report { app } => self.report(&app, seen)?,
+            Step::Queue { app } => self.queue(&app, seen)?,
             Step::Advance { ms } => {
                 self.now += millis(ms);
                 self.rm.handle_timeout(self.now);
@@ -149,8 +154,17 @@ impl Stage {
     }
 
     fn restart(&mut self) -> Result<(), StepError> {
-        let (config, policy) = (self.config.clone(), (self.policy)());
+        let (config, policy) = (self.conf.rm.clone(), self.conf.scheduler.policy()?);
         self.rm = ResourceManager::recover(config, policy, Secret::from_seed(0), self.now, &self.store)?;
+        Ok(())
+    }
+
+    fn refresh(&mut self, step: Refresh, seen: &mut Observation) -> Result<(), StepError> {
+        match self.conf.refreshed(step) {
+            Ok(conf) if conf.scheduler.refresh(&mut self.rm.at(self.now)).is_ok() => self.conf = conf,
+            Ok(_) | Err(StepError::Setting(_)) => seen.put("refused", true),
+            Err(error) => return Err(error),
+        }
         Ok(())
     }
 
@@ -190,6 +204,9 @@ impl Stage {
     fn add_node(&mut self, step: AddNode, seen: &mut Observation) -> Result<(), StepError> {
         let mut node = NodeRegistration::new(NodeId::new(&step.node, PORT), self.names.resource(&step.resource)?)
             .rack(step.rack.as_deref().unwrap_or(NodeRegistration::DEFAULT_RACK));
+        if let Some(label) = &step.label {
+            self.rm.at(self.now).label_host(&step.node, label)?;
+        }
         node.containers = self.containers(&step.node, &step.started, &step.exited, &step.vanished)?;
         let applications: Set<_> = node.containers.iter().map(|held| held.container.id.application()).collect();
         node.applications = applications.into_iter().collect();
@@ -225,15 +242,33 @@ impl Stage {
             .priority(step.priority.unwrap_or(0))
             .max_attempts(step.max_attempts.try_into().unwrap_or(0))
             .keep_containers(step.keep_containers);
-        let submission = match &step.master {
+        let mut submission = match &step.master {
             Some(size) => submission.master(self.names.resource(size)?),
             None => submission.unmanaged(),
         };
+        submission.node_label = step.label;
         let user = step.user.unwrap_or_else(|| DEFAULT_USER.to_owned());
         let Some(new) = seen.reply(self.rm.at(self.now).new_application(&user)) else { return Ok(()) };
         seen.reply(self.rm.at(self.now).submit_application(&user, new.id, submission));
         self.names.add_application(step.app, new.id);
         self.users.insert(new.id, user);
+        Ok(())
+    }
+
+    fn set_priority(&mut self, app: &str, priority: i32, seen: &mut Observation) -> Result<(), StepError> {
+        let id = self.names.application(app)?;
+        let result = self.rm.at(self.now).update_application_priority(&self.users[&id], id, priority);
+        if let Some(priority) = seen.reply(result) {
+            seen.put("priority", priority);
+        }
+        Ok(())
+    }
+
+    fn queue(&mut self, app: &str, seen: &mut Observation) -> Result<(), StepError> {
+        let id = self.names.application(app)?;
+        if let Some(report) = seen.reply(self.rm.at(self.now).application_report(&self.users[&id], id)) {
+            seen.put("queue", report.queue.as_str());
+        }
         Ok(())
     }
 
@@ -283,13 +318,13 @@ impl Stage {
         let last = self.response_ids.get(&attempt).copied();
         let mut request = AllocateRequest::new(step.response_id.or(last).unwrap_or(0));
         for ask in step.asks {
-            request.asks.push(
-                ResourceRequest::new(self.names.resource(&ask.resource)?, ask.count)
-                    .priority(ask.priority.unwrap_or(1))
-                    .request_id(ask.id)
-                    .at(ask.at.as_deref().unwrap_or("*"))
-                    .relax_locality(ask.relax.unwrap_or(true)),
-            );
+            let mut record = ResourceRequest::new(self.names.resource(&ask.resource)?, ask.count)
+                .priority(ask.priority.unwrap_or(1))
+                .request_id(ask.id)
+                .at(ask.at.as_deref().unwrap_or("*"))
+                .relax_locality(ask.relax.unwrap_or(true));
+            record.node_label = ask.label;
+            request.asks.push(record);
         }
         for name in &step.release {
             request.release.push(self.names.container(name)?.id);
@@ -305,6 +340,7 @@ impl Stage {
         seen.names("inherited", reply.inherited.iter().map(|container| self.names.name(container.id)));
         seen.names("nm_tokens", reply.nm_tokens.iter().map(|token| token.node.host.as_str()));
         seen.pairs("updated_nodes", reply.updated_nodes.iter().map(|node| (node.id.host.as_str(), node.state)));
+        seen.names("preempt", reply.preemption_warnings.iter().map(|&id| self.names.name(id)));
         seen.put("cluster_nodes", reply.cluster_nodes);
         if let Some(headroom) = &reply.headroom {
             seen.put("headroom", self.names.amounts(headroom));

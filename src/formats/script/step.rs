@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::StepError;
-use crate::records::FinalStatus;
+use crate::records::{FinalStatus, Text};
 
 /// Memory in MB, vcores, then the custom types in the order of `yarn.resource-types`.
 pub(super) type Amounts = Vec<i64>;
@@ -18,6 +18,9 @@ pub(super) enum Step {
     AddNode(AddNode),
     Heartbeat(Heartbeat),
     RemoveNode { node: String },
+    LabelNode { node: String, label: String },
+    ResizeNode { node: String, resource: Amounts },
+    Refresh(Refresh),
     Submit(Submit),
     MasterLaunched { app: String, attempt: Option<u32> },
     MasterLaunchFailed { app: String, attempt: Option<u32> },
@@ -25,7 +28,10 @@ pub(super) enum Step {
     Allocate(Allocate),
     Finish { app: String, attempt: Option<u32>, status: Option<FinalStatus> },
     Kill { app: String },
+    Move { app: String, queue: String },
+    SetPriority { app: String, priority: i32 },
     Report { app: String },
+    Queue { app: String },
     Advance { ms: u64 },
     Restart {},
 }
@@ -51,6 +57,16 @@ pub(super) struct Cluster {
     #[serde(default)]
     pub(super) conf: BTreeMap<String, Value>,
     pub(super) fair_xml: Option<String>,
+    /// Each node label, with whether it is exclusive.
+    #[serde(default)]
+    pub(super) labels: BTreeMap<Text, bool>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Refresh {
+    pub(super) conf: Option<BTreeMap<String, Value>>,
+    pub(super) fair_xml: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -58,6 +74,7 @@ pub(super) struct Cluster {
 pub(super) struct AddNode {
     pub(super) node: String,
     pub(super) rack: Option<String>,
+    pub(super) label: Option<String>,
     pub(super) resource: Amounts,
     #[serde(default)]
     pub(super) started: Vec<String>,
@@ -87,6 +104,7 @@ pub(super) struct Submit {
     pub(super) master: Option<Amounts>,
     pub(super) queue: Option<String>,
     pub(super) user: Option<String>,
+    pub(super) label: Option<Text>,
     pub(super) priority: Option<i32>,
     #[serde(default)]
     pub(super) max_attempts: i32,
@@ -120,4 +138,5 @@ pub(super) struct Ask {
     pub(super) id: i64,
     pub(super) at: Option<String>,
     pub(super) relax: Option<bool>,
+    pub(super) label: Option<Text>,
 }

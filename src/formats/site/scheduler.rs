@@ -1,0 +1,81 @@
+//! The choice of scheduler, and its settings.
+
+use crate::{
+    formats::{Properties, SettingError, Unsupported},
+    records::ResourceTypes,
+    rm::RmAt,
+    scheduler::{Fifo, Policy},
+};
+
+pub(super) const CLASS: &str = "yarn.resourcemanager.scheduler.class";
+const PACKAGE: &str = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.";
+
+/// Which of Hadoop's schedulers is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::formats) enum SchedulerKind {
+    Fifo,
+    Capacity,
+    Fair,
+}
+
+impl SchedulerKind {
+    /// The one that `yarn.resourcemanager.scheduler.class` names, if that is set.
+    pub(super) fn read(properties: &Properties) -> Result<Option<Self>, SettingError> {
+        let Some(class) = properties.get(CLASS)? else { return Ok(None) };
+        match class.trimmed().strip_prefix(PACKAGE) {
+            Some("fifo.FifoScheduler") => Ok(Some(Self::Fifo)),
+            Some("capacity.CapacityScheduler") => Ok(Some(Self::Capacity)),
+            Some("fair.FairScheduler") => Ok(Some(Self::Fair)),
+            _ => Err(class.error(format_args!(
+                "{:?} is not {PACKAGE}capacity.CapacityScheduler, .fair.FairScheduler or .fifo.FifoScheduler",
+                class.trimmed()
+            ))),
+        }
+    }
+}
+
+/// The Fair scheduler's allocation file.
+#[derive(Clone, Debug)]
+pub(in crate::formats) struct Allocations {
+    pub(in crate::formats) name: String,
+    pub(in crate::formats) xml: String,
+}
+
+/// One of the built-in schedulers, with its settings.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum SchedulerConfig {
+    /// [`Fifo`], which has no settings.
+    Fifo,
+}
+
+impl SchedulerConfig {
+    pub(in crate::formats) fn read(
+        kind: SchedulerKind,
+        properties: &Properties,
+        allocations: Option<&Allocations>,
+        _types: &ResourceTypes,
+    ) -> Result<(Self, Vec<Unsupported>), SettingError> {
+        let _ = allocations.map(|file| (&file.name, &file.xml));
+        match kind {
+            SchedulerKind::Fifo => Ok((Self::Fifo, Vec::new())),
+            SchedulerKind::Capacity => Err(properties.error(CLASS, "the Capacity scheduler is not supported")),
+            SchedulerKind::Fair => Err(properties.error(CLASS, "the Fair scheduler is not supported")),
+        }
+    }
+
+    /// A new policy with these settings. Those that come from a reader are never refused.
+    pub fn policy(&self) -> Result<Box<dyn Policy>, SettingError> {
+        match self {
+            Self::Fifo => Ok(Box::new(Fifo::new())),
+        }
+    }
+
+    /// Gives these settings to a running ResourceManager, as `yarn rmadmin -refreshQueues` does. After an error
+    /// nothing has changed.
+    pub fn refresh(&self, _rm: &mut RmAt<'_>) -> Result<(), SettingError> {
+        match self {
+            Self::Fifo => Ok(()),
+        }
+    }
+}
