@@ -33,6 +33,8 @@ pub(super) struct Application {
 
     /// The asks for its ApplicationMaster's (AM's) container; none if that is unmanaged.
     pub(super) master_asks: Vec<AskUpdate>,
+    /// Whether a rule of the policy chose its queue.
+    pub(super) is_mapped: bool,
     pub(super) master_blacklist: Set<Text>,
     pub(super) attempt: Option<Attempt>,
     /// The numbers and finish times of the earlier attempts that are still stored.
@@ -137,6 +139,7 @@ impl ResourceManager {
             outcome: None,
             key: None,
             master_asks: Vec::new(),
+            is_mapped: false,
             master_blacklist: Set::default(),
             attempt: None,
             earlier_attempts: VecDeque::new(),
@@ -241,8 +244,12 @@ impl ResourceManager {
     /// Offers the application to the scheduler.
     pub(super) fn admit(&mut self, app: AppRef, is_recovered: bool) -> Result<(), Text> {
         let Application { id, user, submission, master_asks, .. } = &self.apps[app];
-        let admission =
-            Admission { is_recovered, is_placed: true, ..self.admission(*id, user, submission, master_asks) };
+        let admission = Admission {
+            is_recovered,
+            is_placed: true,
+            is_mapped: self.apps[app].is_mapped,
+            ..self.admission(*id, user, submission, master_asks)
+        };
         let admitted = self.scheduler.add_application(&admission);
         self.act_on_decisions();
         let key = admitted.map_err(|rejection| rejection.0)?;

@@ -160,6 +160,7 @@ impl ResourceManager {
         }
         let app = self.create_application(id, user.into(), submission, self.now);
         self.apps[app].master_asks = master_asks;
+        self.apps[app].is_mapped = admission.is_mapped;
         self.tell_application(app, AppEvent::Start);
         Ok(())
     }

@@ -18,6 +18,8 @@ pub struct Layout {
     pub types: ResourceTypes,
     /// The smallest container.
     pub minimum: Amounts,
+    /// The largest container that the host lets anyone ask for, if it has such a limit.
+    pub maximum: Option<Amounts>,
     /// The node labels, each with whether it is exclusive.
     pub labels: Vec<(Text, bool)>,
 }
@@ -27,6 +29,7 @@ pub struct Layout {
 pub struct Books {
     pub(super) types: ResourceTypes,
     pub(super) minimum: Amounts,
+    maximum: Option<Amounts>,
     pub(super) nodes: SlotMap<NodeKey, Node>,
     pub(super) queues: SlotMap<QueueKey, Queue>,
     pub(super) queues_by_path: Map<Text, QueueKey>,
@@ -43,7 +46,7 @@ pub struct Books {
 }
 
 impl Books {
-    pub(super) fn new(Layout { types, minimum, labels }: Layout) -> Self {
+    pub(super) fn new(Layout { types, minimum, maximum, labels }: Layout) -> Self {
         let labels = [(Text::EMPTY, true)].into_iter().chain(labels);
         let partitions =
             labels.map(|(label, is_exclusive)| Label { label, is_exclusive, ..Label::default() }).collect();
@@ -55,6 +58,7 @@ impl Books {
             node_sizes: vec![BTreeMap::new(); types.custom().len() + 2],
             types,
             minimum,
+            maximum,
             nodes: SlotMap::with_key(),
             queues,
             queues_by_path: Map::from_iter([(path, root)]),
@@ -82,6 +86,11 @@ impl Books {
     /// The smallest container.
     pub fn minimum_allocation(&self) -> &Amounts {
         &self.minimum
+    }
+
+    /// The largest container that the host lets anyone ask for, if it has such a limit.
+    pub fn maximum_allocation(&self) -> Option<&Amounts> {
+        self.maximum.as_ref()
     }
 
     /// The sum of all nodes.

@@ -205,7 +205,7 @@ pub struct Admission {
     /// The queue that it names.
     pub queue: Text,
     /// Whether [`Policy::check_submission`] has said that a rule chose that queue, and not the user.
-    pub is_placed: bool,
+    pub is_mapped: bool,
     /// Its priority.
     pub priority: i32,
     /// The size of its ApplicationMaster's container, if it needs one.
@@ -225,7 +225,7 @@ impl Admission {
             id,
             user: user.into(),
             queue: queue.into(),
-            is_placed: false,
+            is_mapped: false,
             priority: 0,
             master: None,
             name: Text::EMPTY,
