@@ -1,5 +1,3 @@
-import java.lang.reflect.Field;
-import java.lang.reflect.Method;
 import java.util.*;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.metrics2.lib.DefaultMetricsSystem;
@@ -36,6 +34,7 @@ final class SteppedRm extends ResourceManager {
   private final Deque<Event> events = new ArrayDeque<>();
   private final List<AbstractLivelinessMonitor> monitors = new ArrayList<>();
   private QueueDispatcher dispatcher;
+  private final Preemption preemption;
 
   /** Starts a ResourceManager; given {@code previous}, recovers from its store. */
   SteppedRm(Configuration conf, SteppedRm previous) throws Exception {
@@ -43,6 +42,8 @@ final class SteppedRm extends ResourceManager {
     DefaultMetricsSystem.setMiniClusterMode(true);
     QueueMetrics.clearQueueMetrics();
     ResourceUtils.resetResourceTypes(conf);
+    org.apache.hadoop.security.Groups.getUserToGroupsMappingServiceWithLoadedConfiguration(conf);
+    org.apache.hadoop.security.UserGroupInformation.setConfiguration(conf);
     now = previous == null ? 0 : previous.now;
     store = previous == null ? new InlineStore() : previous.store;
     init(conf);
@@ -55,13 +56,17 @@ final class SteppedRm extends ResourceManager {
     Collections.addAll(monitors, nmLivelinessMonitor, context.getAMLivelinessMonitor(),
         context.getAMFinishingMonitor(), context.getContainerAllocationExpirer());
     for (AbstractLivelinessMonitor monitor : monitors) {
-      monitorField("clock").set(monitor, (org.apache.hadoop.yarn.util.Clock) () -> now);
+      Reflect.set(monitor, "clock",  (org.apache.hadoop.yarn.util.Clock) () -> now);
     }
     start();
     for (AbstractLivelinessMonitor monitor : monitors) {
-      halt((Thread) monitorField("checkerThread").get(monitor));
+      halt((Thread) Reflect.get(monitor, "checkerThread"));
     }
-    halt((Thread) field(AbstractYarnScheduler.class, "updateThread").get(scheduler));
+    halt((Thread) Reflect.get(scheduler, "updateThread"));
+    if (scheduler instanceof FairScheduler) {
+      ((org.apache.hadoop.service.Service) Reflect.get(scheduler, "allocsLoader")).stop();
+    }
+    preemption = new Preemption(this);
     Thread.sleep(3); // The start-up wait is set to 0 ms of real time, which must have passed.
     drain();
   }
@@ -95,46 +100,36 @@ final class SteppedRm extends ResourceManager {
   void advance(long ms) throws Exception {
     boolean updateDue = (now + ms) / FAIR_UPDATE_MS > now / FAIR_UPDATE_MS;
     now += ms;
-    Method expire = AbstractLivelinessMonitor.class.getDeclaredMethod("expire", Object.class);
-    expire.setAccessible(true);
     for (AbstractLivelinessMonitor monitor : monitors) {
-      long interval = monitorField("expireInterval").getLong(monitor);
-      Map<Object, Long> lastSeen = (Map) monitorField("running").get(monitor);
+      long interval = ((Number) Reflect.get(monitor, "expireInterval")).longValue();
+      Map<Object, Long> lastSeen = (Map) Reflect.get(monitor, "running");
       List<Object> overdue = lastSeen.keySet().stream().filter(key -> now > lastSeen.get(key) + interval)
           .sorted(Comparator.comparing(Object::toString)).toList();
       for (Object key : overdue) {
         if (lastSeen.remove(key) != null) {
-          expire.invoke(monitor, key);
+          Reflect.call(monitor, "expire", key);
           drain();
         }
       }
     }
+    preemption.clockMoved(now - ms);
     if (updateDue) {
       updateFairShares();
     }
   }
 
-  void updateFairShares() {
+  void updateFairShares() throws Exception {
     if (scheduler instanceof FairScheduler fair) {
       fair.update();
+      preemption.sharesUpdated();
     }
   }
 
-  private static void halt(Thread thread) throws InterruptedException {
+  static void halt(Thread thread) throws InterruptedException {
     if (thread != null) {
       thread.interrupt();
       thread.join();
     }
-  }
-
-  private static Field monitorField(String name) throws NoSuchFieldException {
-    return field(AbstractLivelinessMonitor.class, name);
-  }
-
-  private static Field field(Class<?> owner, String name) throws NoSuchFieldException {
-    Field field = owner.getDeclaredField(name);
-    field.setAccessible(true);
-    return field;
   }
 
   @Override protected Dispatcher createDispatcher() {
@@ -151,6 +146,12 @@ final class SteppedRm extends ResourceManager {
    */
   @Override protected RMNodeLabelsManager createNodeLabelManager() {
     return new RMNodeLabelsManager() {
+      // Labels are kept in memory only.
+      @Override protected void initNodeLabelStore(Configuration conf) {}
+      @Override protected void initDispatcher(Configuration conf) {}
+      @Override protected void startDispatcher() {}
+      @Override protected void stopDispatcher() {}
+
       @Override public void updateNodeResource(NodeId node, Resource size) {
         if (!(scheduler instanceof FifoScheduler)) {
           super.updateNodeResource(node, size);

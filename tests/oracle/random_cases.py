@@ -254,15 +254,14 @@ class Run:
         weights, choices = zip(*actions, strict=True)
         self.rng.choices(choices, weights)[0]()
 
+    def perform(self, steps: int) -> None:
+        self.start()
+        self.submit()
+        for _ in range(steps):
+            self.act()
+        for app in self.apps:
+            self.step("report", app=app)
+
 
 def case(profile: str, seed: int, steps: int = 300) -> Case:
-    def play_case(play: Play) -> None:
-        run = Run(play, profile, seed)
-        run.start()
-        run.submit()
-        for _ in range(steps):
-            run.act()
-        for app in run.apps:
-            run.step("report", app=app)
-
-    return play_case
+    return lambda play: Run(play, profile, seed).perform(steps)

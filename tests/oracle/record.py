@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Records what Hadoop answers, as cases whose every step carries its `expect`.
 
-    record.py named [PATTERN] OUT_DIR           the cases of named.py, or those that match a shell pattern
+    record.py named [PATTERN] OUT_DIR           the named cases, or those that match a shell pattern
     record.py PROFILE FIRST_SEED COUNT OUT_DIR  random cases; PROFILE is `all` or a profile of README.md
 
 A case is kept only if Hadoop survives it and answers the same on every replay. Its ids hold the start time,
@@ -14,7 +14,8 @@ import pathlib
 import subprocess
 import sys
 
-import named
+import feature_cases
+import named_features
 import random_cases
 import untidy_cases
 from steps import Case, Observation, Step
@@ -24,6 +25,7 @@ REPLAYS = 4
 GENERATORS = {
     **dict.fromkeys(random_cases.PROFILES, random_cases.case),
     **dict.fromkeys(untidy_cases.PROFILES, untidy_cases.case),
+    **dict.fromkeys(feature_cases.PROFILES, feature_cases.case),
 }
 
 
@@ -81,9 +83,9 @@ class Recorder:
 def select(arguments: list[str]) -> dict[str, Case]:
     match arguments:
         case ["named"]:
-            return named.CASES
+            return named_features.CASES
         case ["named", pattern]:
-            return {name: named.CASES[name] for name in fnmatch.filter(named.CASES, pattern)}
+            return {name: named_features.CASES[name] for name in fnmatch.filter(named_features.CASES, pattern)}
         case [profile, first, count] if (profile == "all" or profile in GENERATORS) and (first + count).isdecimal():
             seeds = range(int(first), int(first) + int(count))
             profiles = list(GENERATORS) if profile == "all" else [profile]
