@@ -17,6 +17,7 @@ pub struct ClientConfig {
     pub(super) retry_interval: Duration,
     pub(super) rm_patience: Duration,
     pub(super) patience: Duration,
+    pub(super) roll_call: bool,
 }
 
 impl Default for ClientConfig {
@@ -28,6 +29,7 @@ impl Default for ClientConfig {
             retry_interval: secs(1),
             rm_patience: minutes(15),
             patience: minutes(3),
+            roll_call: false,
         }
     }
 }
@@ -64,10 +66,18 @@ impl ClientConfig {
         Self { rm_patience, ..self }
     }
 
-    /// How long to repeat a start, save, load, publication or look-up before it counts as failed
+    /// How long to repeat any other call, such as a start or a save, before it counts as failed
     /// (`yarn.client.nodemanager-connect.max-wait-ms`). The default is 3 minutes.
     #[must_use]
     pub fn patience(self, patience: Duration) -> Self {
         Self { patience, ..self }
+    }
+
+    /// Whether to ask the nodes about every running task 10 s after a ResourceManager restart, and end those that no
+    /// node vouches for. Without this, a task whose node died around the restart never ends. The default is `false`,
+    /// as in Hadoop's client.
+    #[must_use]
+    pub fn roll_call(self, roll_call: bool) -> Self {
+        Self { roll_call, ..self }
     }
 }

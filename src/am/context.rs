@@ -92,9 +92,9 @@ impl<A: ApplicationMaster> Context<A> {
         self.tasks.get(task)?.container()
     }
 
-    /// The live tasks, oldest first. It sorts them, so avoid calling it for each of many tasks.
-    pub fn tasks(&self) -> impl Iterator<Item = (&A::Task, TaskState)> {
-        self.tasks.list()
+    /// The live tasks, in an order that means nothing but is the same in every run.
+    pub fn tasks(&self) -> impl ExactSizeIterator<Item = (&A::Task, TaskState)> {
+        self.tasks.iter().map(|(task, entry)| (task, entry.state))
     }
 
     /// Keeps new containers off a host or rack. Returns `false`, and does nothing, for `*`, which YARN refuses.
@@ -242,6 +242,10 @@ impl<A: ApplicationMaster> Context<A> {
 
     /// Ends a task without word from the ResourceManager, and gives back whatever it has.
     pub(super) fn end(&mut self, task: A::Task, why: Why) {
+        self.end_as(task, Ended::local(why));
+    }
+
+    pub(super) fn end_as(&mut self, task: A::Task, end: Ended) {
         let container = match self.tasks.set(task.clone(), TaskState::Ending, Claim::Nothing) {
             Claim::Ticket(ticket) => {
                 self.demand.remove(ticket);
@@ -253,14 +257,14 @@ impl<A: ApplicationMaster> Context<A> {
             }
             Claim::Nothing => None,
         };
-        self.ends.push(task, Ended::local(container, why), self.now + self.config.heartbeat_interval);
+        self.ends.push(task, Ended { container, ..end }, self.now + self.config.heartbeat_interval);
     }
 
     /// Enters a last stage, in which no task is live.
     pub(super) fn wind_up(&mut self, stage: Stage) {
         self.stage = stage;
         self.link.hurry();
-        let live: Vec<_> = self.tasks.list().map(|(task, _)| task.clone()).collect();
+        let live: Vec<_> = self.tasks.oldest_first().map(|(task, _)| task.clone()).collect();
         for task in &live {
             self.cancel(task);
         }

@@ -16,9 +16,9 @@ pub struct Ended {
     pub why: Why,
     /// Its container, if it got one.
     pub container: Option<Container>,
-    /// The container's status, if the ResourceManager reported the end.
+    /// The container's status, if the ResourceManager or its node reported the end.
     pub status: Option<ExitStatus>,
-    /// The ResourceManager's words, or else the description of `why`.
+    /// Their words, or else the description of `why`.
     pub diagnostics: Text,
 }
 
@@ -30,7 +30,9 @@ pub enum Why {
     Exited,
     /// The scheduler took its container back.
     Preempted,
-    /// Its node left the cluster. The process may still be running there.
+    /// Its node left the cluster, or could not vouch for it in a [roll call](super::ClientConfig::roll_call).
+    ///
+    /// The process may still be running there.
     NodeLost,
     /// The ResourceManager took its container back for another reason, such as that it was not started in time.
     Aborted,
@@ -72,8 +74,8 @@ impl Ended {
         Self { why, container, status: Some(status.exit_status), diagnostics: status.diagnostics.clone() }
     }
 
-    pub(super) fn local(container: Option<Container>, why: Why) -> Self {
-        Self { diagnostics: why.to_string().into(), why, container, status: None }
+    pub(super) fn local(why: Why) -> Self {
+        Self { diagnostics: why.to_string().into(), why, container: None, status: None }
     }
 
     /// Whether the process exited with status 0.

@@ -259,7 +259,7 @@ impl<A: ApplicationMaster> Harness<A> {
     }
 
     fn tasks_in(&self, wanted: TaskState) -> Vec<A::Task> {
-        let tasks = self.context().into_iter().flat_map(Context::tasks);
+        let tasks = self.context().into_iter().flat_map(|cx| cx.tasks.oldest_first());
         tasks.filter(|&(_, state)| state == wanted).map(|(task, _)| task.clone()).collect()
     }
 

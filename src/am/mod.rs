@@ -32,3 +32,7 @@ pub use harness::{Harness, HarnessError};
 pub use master::ApplicationMaster;
 pub use raw::{AmInput, Effect, Hosted, Location, Raw, RawMaster, Startup};
 pub use tasks::TaskState;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/application-masters.md")]
+struct Guide;

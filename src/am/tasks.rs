@@ -101,8 +101,11 @@ impl<T: Clone + Eq + Hash> Tasks<T> {
         Some(container)
     }
 
-    /// The live tasks, oldest first.
-    pub(super) fn list(&self) -> impl Iterator<Item = (&T, TaskState)> {
+    pub(super) fn iter(&self) -> impl ExactSizeIterator<Item = (&T, &Entry)> {
+        self.entries.iter()
+    }
+
+    pub(super) fn oldest_first(&self) -> impl Iterator<Item = (&T, TaskState)> {
         let mut entries: Vec<_> = self.entries.iter().collect();
         entries.sort_unstable_by_key(|(_, entry)| entry.serial);
         entries.into_iter().map(|(task, entry)| (task, entry.state))

@@ -84,6 +84,7 @@ fn node_updates_and_kills_reach_the_master() {
         used: Resource::ZERO,
         containers: 0,
         health_report: "disks".into(),
+        label: Default::default(),
     });
     harness.kill();
     assert!(matches!(harness.master().seen[..], [Seen::Start, Seen::Nodes(1), Seen::Shutdown(_)]));

@@ -1,6 +1,7 @@
 //! The bookkeeping client, reply by reply and against the real ResourceManager, and the harness.
 
 mod asks;
+mod cluster;
 mod finishing;
 mod harness;
 mod inheriting;

@@ -3,8 +3,11 @@
 use std::sync::Arc;
 
 use worsted::{
-    am::{AmInput, ClientConfig, RawMaster, Shutdown, Why},
-    protocol::{AllocateError, AllocateRequest, RegisterError, RegisterRequest, Request, RmCall, RmReply, Undelivered},
+    am::{AmInput, ClientConfig, Effect, RawMaster, Shutdown, Why},
+    protocol::{
+        AllocateError, AllocateRequest, Batch, ContainerError, NmCall, NmReply, RegisterError, RegisterRequest,
+        Request, RmCall, RmReply, Undelivered,
+    },
     records::{AmRmToken, ContainerStatus, ResourceRequest, minutes, secs},
 };
 
@@ -147,4 +150,21 @@ fn a_nudge_brings_the_heartbeat_forward_but_one_call_is_under_way_at_most() {
     wire.allocate(nothing());
     wire.allocate(nothing());
     assert_eq!((wire.now, wire.rm_calls), (before, vec![]));
+}
+
+#[test]
+fn after_a_failover_nodes_are_asked_about_the_containers_that_the_rm_may_not_know() {
+    let mut wire = Wire::running(Probe::wanting(3).with_roll_call());
+    wire.refuse(AllocateError::NotRegistered(FIRST));
+    wire.register(registration([]));
+    wire.advance(secs(10));
+    let Effect::CallNm { call, request: NmCall::Statuses { containers, .. }, .. } = wire.effect() else {
+        panic!("it should ask the node")
+    };
+    assert_eq!(containers, [c(2), c(3), c(4)]);
+    let succeeded = vec![ContainerStatus::running(c(2)), ContainerStatus::complete(c(3), 0)];
+    let batch = Batch { succeeded, failed: vec![(c(4), ContainerError::Unknown)] };
+    wire.input(AmInput::NmReply { call, reply: NmReply::Statuses(Ok(batch)) });
+    assert_eq!(wire.seen(), [Seen::Ended(1, Why::Exited), Seen::Ended(2, Why::NodeLost)]);
+    assert!(wire.client.master().ends[0].is_success());
 }

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::Stage;
+use super::{Stage, roll_call::RollCall};
 use crate::{
     am::{
         AmInput, ApplicationMaster, Context, Effect, Shutdown, StartFailure, TaskState, Why,
@@ -24,6 +24,7 @@ struct Start {
 
 enum Errand {
     Start(Box<Start>),
+    RollCall(RollCall),
     Save(Vec<u8>),
     Load,
     Publish(Text, Vec<u8>),
@@ -32,7 +33,7 @@ enum Errand {
 
 struct Pending {
     errand: Errand,
-    first_sent: Timestamp,
+    first_sent: Option<Timestamp>,
 }
 
 pub(in crate::am) struct Errands {
@@ -146,11 +147,17 @@ impl<A: ApplicationMaster> Context<A> {
 
     fn begin(&mut self, errand: Errand) -> CallId {
         let call = self.next_call();
-        self.send(call, Pending { errand, first_sent: self.now });
+        self.send(call, Pending { errand, first_sent: None });
         call
     }
 
-    fn send(&mut self, call: CallId, pending: Pending) {
+    pub(super) fn begin_roll_call_at(&mut self, time: Timestamp, roll_call: RollCall) {
+        let call = self.next_call();
+        self.errands.pending.insert(call, time, Pending { errand: Errand::RollCall(roll_call), first_sent: None });
+    }
+
+    fn send(&mut self, call: CallId, mut pending: Pending) {
+        pending.first_sent.get_or_insert(self.now);
         self.effects.push_back(match &pending.errand {
             Errand::Start(start) => {
                 // A start is dropped once its task has ended.
@@ -158,6 +165,16 @@ impl<A: ApplicationMaster> Context<A> {
                 let Some(token) = token.cloned() else { return };
                 let request = NmCall::Start { token, requests: vec![start.request.clone()] };
                 Effect::CallNm { call, node: start.node.clone(), request }
+            }
+            Errand::RollCall(RollCall { node, containers }) => {
+                let containers: Vec<_> =
+                    containers.iter().copied().filter(|&id| self.running_in(id).is_some()).collect();
+                let Some(token) = self.errands.tokens.get(node).filter(|_| !containers.is_empty()) else { return };
+                Effect::CallNm {
+                    call,
+                    node: node.clone(),
+                    request: NmCall::Statuses { token: token.clone(), containers },
+                }
             }
             Errand::Save(state) => Effect::Save { call, state: state.clone() },
             Errand::Load => Effect::Load { call },
@@ -173,12 +190,13 @@ impl<A: ApplicationMaster> Context<A> {
             && !matches!(self.stage, Stage::Stopped)
             && let Some(pending) = self.errands.pending.remove(call)
         {
-            if self.now.since(pending.first_sent) < self.config.patience {
+            if pending.first_sent.is_none_or(|sent| self.now.since(sent) < self.config.patience) {
                 self.send(call, pending);
                 continue;
             }
             match pending.errand {
                 Errand::Start(start) => self.started(am, start.container, Err(StartFailure::Unreachable)),
+                Errand::RollCall(roll_call) => self.declare_lost(am, roll_call.containers),
                 Errand::Save(_) => self.shut_down(am, &Shutdown::Save(NO_ANSWER)),
                 Errand::Load => self.shut_down(am, &Shutdown::Load(NO_ANSWER)),
                 Errand::Publish(name, _) => self.published(am, &name, Err(NO_ANSWER)),
@@ -195,6 +213,11 @@ impl<A: ApplicationMaster> Context<A> {
                 Some(outcome) => self.started(am, start.container, outcome),
                 None => self.repeat_soon(call, pending),
             },
+            (Errand::RollCall(roll_call), AmInput::NmReply { reply, .. }) => {
+                if !self.roll_call_answered(am, roll_call, reply) {
+                    self.repeat_soon(call, pending);
+                }
+            }
             (Errand::Save(_), AmInput::Saved { result: Ok(()), .. }) => {
                 self.errands.saving = false;
                 self.begin_held_starts();

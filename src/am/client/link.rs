@@ -176,6 +176,8 @@ impl<A: ApplicationMaster> Context<A> {
         if first {
             self.stage = Stage::Running;
             self.call(am, A::on_start);
+        } else if self.config.roll_call {
+            self.plan_roll_calls();
         }
         for container in &inherited {
             if first || container.id.attempt() != self.attempt() {

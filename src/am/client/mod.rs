@@ -3,6 +3,7 @@
 mod errands;
 mod events;
 mod link;
+mod roll_call;
 mod timers;
 
 use std::{collections::VecDeque, fmt};

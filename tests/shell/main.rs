@@ -1,0 +1,5 @@
+//! The distributed shell: its job, its ApplicationMaster in the harness, and whole runs on the virtual cluster.
+
+mod job;
+mod master;
+mod runs;
