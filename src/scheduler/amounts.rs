@@ -103,13 +103,18 @@ impl Amounts {
     /// Adds `count` times `size`. It saturates, so that a sum which overflows fails a later check of its limit.
     #[inline]
     pub(super) fn add_times(&mut self, size: &Self, count: i64) {
-        let add = |own: &mut i64, each: i64| *own = own.saturating_add(each.saturating_mul(count));
-        add(&mut self.memory, size.memory);
-        add(&mut self.vcores, size.vcores);
+        add_times(&mut self.memory, size.memory, count);
+        add_times(&mut self.vcores, size.vcores, count);
         if !size.custom.is_empty() {
-            self.custom.resize(self.custom.len().max(size.custom.len()), 0);
-            self.custom.iter_mut().zip(&size.custom).for_each(|(own, &each)| add(own, each));
+            self.add_custom_times(&size.custom, count);
         }
+    }
+
+    /// Out of line, so that the common case is small enough to be inlined.
+    #[inline(never)]
+    fn add_custom_times(&mut self, custom: &[i64], count: i64) {
+        self.custom.resize(self.custom.len().max(custom.len()), 0);
+        self.custom.iter_mut().zip(custom).for_each(|(own, &each)| add_times(own, each, count));
     }
 
     pub(super) fn types(&self) -> usize {
@@ -122,6 +127,11 @@ impl Amounts {
             && holds(self.vcores, other.vcores)
             && (2..self.types().max(other.types())).all(|index| holds(self.get(index), other.get(index)))
     }
+}
+
+#[inline]
+fn add_times(sum: &mut i64, each: i64, count: i64) {
+    *sum = sum.saturating_add(each.saturating_mul(count));
 }
 
 impl Clone for Amounts {

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use smallvec::SmallVec;
-
 use super::{Amounts, AskKey, Demand, Partition, User, demand::Taken};
 use crate::{
     collections::Set,
@@ -71,32 +69,50 @@ impl Usage {
 
 /// A [`Usage`] for each partition.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Ledger(SmallVec<[Usage; 1]>);
+pub(super) struct Ledger {
+    /// The default partition's, which is apart so that a cluster without labels pays nothing for them.
+    default: Usage,
+    labelled: Vec<Usage>,
+}
 
 impl Ledger {
     pub(super) fn get(&self, partition: Partition) -> &Usage {
-        self.0.get(partition.0 as usize).unwrap_or(&NO_USAGE)
+        match partition.0.checked_sub(1) {
+            None => &self.default,
+            Some(index) => self.labelled.get(index as usize).unwrap_or(&NO_USAGE),
+        }
     }
 
     #[inline]
     pub(super) fn get_mut(&mut self, partition: Partition) -> &mut Usage {
-        let index = partition.0 as usize;
-        if self.0.len() <= index {
-            self.0.resize(index + 1, Usage::default());
+        match partition.0.checked_sub(1) {
+            None => &mut self.default,
+            Some(index) => self.labelled_mut(index as usize),
         }
-        &mut self.0[index]
+    }
+
+    #[inline(never)]
+    fn labelled_mut(&mut self, index: usize) -> &mut Usage {
+        if self.labelled.len() <= index {
+            self.labelled.resize(index + 1, Usage::default());
+        }
+        &mut self.labelled[index]
+    }
+
+    fn iter(&self) -> impl Iterator<Item = &Usage> {
+        std::iter::once(&self.default).chain(&self.labelled)
     }
 
     pub(super) fn total_used(&self) -> Amounts {
-        self.0.iter().fold(Amounts::ZERO, |sum, usage| &sum + &usage.used)
+        self.iter().fold(Amounts::ZERO, |sum, usage| &sum + &usage.used)
     }
 
     pub(super) fn total_pending(&self) -> Amounts {
-        self.0.iter().fold(Amounts::ZERO, |sum, usage| &sum + &usage.pending)
+        self.iter().fold(Amounts::ZERO, |sum, usage| &sum + &usage.pending)
     }
 
     pub(super) fn add_ledger(&mut self, other: &Self, sign: i64) {
-        for (index, usage) in (0..).zip(&other.0) {
+        for (index, usage) in (0..).zip(other.iter()) {
             let own = self.get_mut(Partition(index));
             own.add(Column::Used, &usage.used, sign);
             own.add(Column::Opportunistic, &usage.opportunistic, sign);
@@ -108,7 +124,8 @@ impl Ledger {
 
 impl PartialEq for Ledger {
     fn eq(&self, other: &Self) -> bool {
-        (0..self.0.len().max(other.0.len()) as u32).all(|at| self.get(Partition(at)) == other.get(Partition(at)))
+        let last = self.labelled.len().max(other.labelled.len()) as u32;
+        (0..=last).all(|at| self.get(Partition(at)) == other.get(Partition(at)))
     }
 }
 
