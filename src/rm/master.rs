@@ -58,12 +58,10 @@ impl ResourceManager {
         Ok(MasterClaims::verify(token, self.keys.master.accepted())?.attempt)
     }
 
-    /// The conversation with `attempt`, if it may call. Whatever it says, that shows it to be alive.
+    /// The conversation with `attempt`, if it may call.
     fn hear_from(&mut self, attempt: AttemptId) -> Option<(AppRef, &mut Conversation)> {
         let app = self.find_attempt(attempt)?;
-        let conversation = self.apps[app].attempt_mut().conversation.as_mut()?;
-        self.silent_masters.renew(app, self.now);
-        Some((app, conversation))
+        Some((app, self.apps[app].attempt_mut().conversation.as_mut()?))
     }
 
     fn conversation(&mut self, app: AppRef) -> &mut Conversation {
@@ -82,6 +80,7 @@ impl ResourceManager {
         if has_registered && !(submission.is_unmanaged() && keeps_containers) {
             return Err(RegisterError::AlreadyRegistered(attempt));
         }
+        self.silent_masters.renew(app, self.now);
         let mut reply = RegisterResponse {
             maximum_allocation: self.maximum_in(&self.queue_of(app)).to_resource(self.books().types()),
             resource_types: self.books().types().clone(),
@@ -109,8 +108,10 @@ impl ResourceManager {
         request: &AllocateRequest,
     ) -> Result<Arc<AllocateResponse>, AllocateError> {
         let attempt = self.authenticate(token)?;
-        let (app, conversation) = self.hear_from(attempt).ok_or(AllocateError::AttemptNotFound(attempt))?;
-        let last = conversation.last_reply.as_ref().ok_or(AllocateError::NotRegistered(attempt))?;
+        let (app, _) = self.hear_from(attempt).ok_or(AllocateError::AttemptNotFound(attempt))?;
+        // Of the three calls, only this one shows the AM to be alive even when it is refused.
+        self.silent_masters.renew(app, self.now);
+        let last = self.conversation(app).last_reply.as_ref().ok_or(AllocateError::NotRegistered(attempt))?;
         if next_response_id(request.response_id) == last.response_id {
             return Ok(Arc::clone(last));
         } else if request.response_id != last.response_id {
@@ -227,7 +228,9 @@ impl ResourceManager {
         if conversation.last_reply.is_none() {
             return Err(FinishError::NotRegistered(attempt));
         }
-        if std::mem::replace(&mut conversation.has_unregistered, true) {
+        let is_repeat = std::mem::replace(&mut conversation.has_unregistered, true);
+        self.silent_masters.renew(app, self.now);
+        if is_repeat {
             return Ok(false);
         }
         self.tell_attempt(app, AttemptEvent::Unregistered(request));

@@ -1,6 +1,9 @@
 //! What expires, and when.
 
-use worsted::records::{ApplicationState::*, *};
+use worsted::{
+    protocol::{AllocateRequest, MasterProtocol},
+    records::{ApplicationState::*, *},
+};
 
 use crate::rig::*;
 
@@ -62,6 +65,17 @@ fn calls_keep_masters_and_nodes_alive() {
     let mut master = rig.start(job());
     rig.live(minutes(120), &mut [&mut master]);
     assert_eq!((rig.standing(master.app()), rig.node_report("n1").state), ((Running, 1), NodeState::Running));
+}
+
+#[test]
+fn a_refused_allocate_call_is_a_sign_of_life_but_a_refused_registration_is_not() {
+    let mut rig = Rig::new();
+    let [allocates, mut registers] = [(); 2].map(|()| rig.start(job()));
+    rig.live(secs(500), &mut []);
+    rig.allocate(&allocates.token, AllocateRequest::new(7)).unwrap_err();
+    rig.register(&mut registers).unwrap_err();
+    rig.live(secs(500), &mut []);
+    assert_eq!([rig.standing(allocates.app()), rig.standing(registers.app())], [(Running, 1), (Accepted, 2)]);
 }
 
 #[test]
