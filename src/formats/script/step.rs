@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::StepError;
 use crate::records::{FinalStatus, Text};
@@ -39,12 +39,15 @@ pub(super) enum Step {
 impl Step {
     /// Reads one line. A recorded case's `expect` field is passed over.
     pub(super) fn parse(line: &str) -> Result<Self, StepError> {
-        let mut fields: Map<String, Value> = serde_json::from_str(line).map_err(|error| {
+        let value = serde_json::from_str(line).map_err(|error| {
             // The line number that serde_json appends is always 1, which would mislead.
             let message = error.to_string();
             let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause).to_owned();
             StepError::Syntax { column: error.column(), cause }
         })?;
+        let Value::Object(mut fields) = value else {
+            return Err(StepError::Syntax { column: 1, cause: "another kind of value starts".to_owned() });
+        };
         fields.remove("expect");
         Self::deserialize(Value::Object(fields)).map_err(|error| StepError::Malformed(error.to_string()))
     }
