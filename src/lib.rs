@@ -5,6 +5,8 @@ pub mod apps;
 #[cfg(feature = "formats")]
 pub mod formats;
 pub mod host;
+#[cfg(feature = "local")]
+pub mod local;
 pub mod nm;
 pub mod protocol;
 pub mod records;

@@ -1,0 +1,82 @@
+//! The `worsted` command: flags in, library calls, text out.
+
+mod dashes;
+mod shell;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::{env, fmt};
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand};
+
+/// Hadoop YARN's resource negotiation, without Hadoop.
+#[derive(Parser)]
+#[command(name = "worsted", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a command or a script in each of N containers, on a cluster inside this process
+    Shell(Box<shell::Flags>),
+}
+
+/// Why the command stops early. The exit statuses are those of Hadoop's distributed shell.
+#[derive(Debug)]
+enum Failure {
+    /// A flag's value is missing, malformed or in conflict with another's.
+    Usage(String),
+    Other(String),
+}
+
+impl Failure {
+    const USAGE: u8 = 255;
+    const OTHER: u8 = 1;
+
+    fn other(error: impl fmt::Display) -> Self {
+        Self::Other(error.to_string())
+    }
+}
+
+fn main() -> ExitCode {
+    let result = match parse() {
+        Ok(Command::Shell(flags)) => shell::run(&flags),
+        Err(error) => Ok(explain(&error)),
+    };
+    let (status, message) = match result {
+        Ok(status) => return status,
+        Err(Failure::Usage(message)) => (Failure::USAGE, message),
+        Err(Failure::Other(message)) => (Failure::OTHER, message),
+    };
+    say(format_args!("error: {message}"));
+    status.into()
+}
+
+fn parse() -> Result<Command, clap::Error> {
+    let mut words: Vec<_> = env::args_os().collect();
+    let mut cli = Cli::command();
+    cli.build();
+    if let Some(subcommand) = words.get(1).and_then(|name| cli.find_subcommand(name)) {
+        let flags = words.split_off(2);
+        words.extend(dashes::normalise(subcommand, flags));
+    }
+    Ok(Cli::try_parse_from(words)?.command)
+}
+
+/// Prints what clap has to say, which may be the help or the version.
+fn explain(error: &clap::Error) -> ExitCode {
+    let _ = error.print();
+    match error.kind() {
+        ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => ExitCode::SUCCESS,
+        ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand => Failure::OTHER.into(),
+        _ => Failure::USAGE.into(),
+    }
+}
+
+/// Writes a line to standard error, in one piece. Unlike `eprintln!`, it does not panic if that is closed.
+fn say(line: impl fmt::Display) {
+    let _ = io::stderr().write_all(format!("worsted: {line}\n").as_bytes());
+}

@@ -1,0 +1,81 @@
+//! Private folders, and files that change all at once.
+
+use std::ffi::OsString;
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+/// Makes a folder and its missing parents, for the owner alone.
+pub(super) fn create_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Makes a folder under the system's temporary one, for the owner alone.
+pub(super) fn temporary_folder() -> io::Result<tempfile::TempDir> {
+    tempfile::Builder::new().prefix("worsted-").permissions(Permissions::from_mode(0o700)).tempdir()
+}
+
+/// Options under which a new file is for the owner alone.
+pub(super) fn private() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.mode(0o600);
+    options
+}
+
+/// Opens a file to read. Anything but a regular file is refused, as a pipe or a device could block for ever.
+pub(super) fn open_regular(path: &Path) -> io::Result<File> {
+    if !fs::metadata(path)?.is_file() {
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file"));
+    }
+    File::open(path)
+}
+
+/// `path` with `suffix` added to its last part.
+pub(super) fn sibling(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = OsString::from(path);
+    name.push(suffix);
+    name.into()
+}
+
+/// Replaces the file at `path`, so that a crash leaves either the old bytes or the new. Returns it, open to write.
+///
+/// The temporary name is fixed, so crashes cannot pile up leftovers. The caller must be the only writer.
+pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<File> {
+    let temporary = sibling(path, ".tmp");
+    allow_missing(fs::remove_file(&temporary))?;
+    let mut file = private().write(true).create_new(true).open(&temporary)?;
+    file.write_all(bytes)?;
+    file.sync_all()?;
+    fs::rename(&temporary, path)?;
+    File::open(parent(path))?.sync_all()?;
+    Ok(file)
+}
+
+/// The folder that holds `path`.
+pub(super) fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Removes a folder and all in it, even where a process has made parts read-only. Links are not followed.
+pub(super) fn remove_folder(path: &Path) -> io::Result<()> {
+    if allow_missing(fs::remove_dir_all(path)).is_ok() {
+        return Ok(());
+    }
+    let mut pending = vec![path.to_owned()];
+    while let Some(next) = pending.pop() {
+        if fs::symlink_metadata(&next)?.is_dir() {
+            fs::set_permissions(&next, Permissions::from_mode(0o700))?;
+            pending.extend(fs::read_dir(&next)?.flatten().map(|entry| entry.path()));
+        }
+    }
+    fs::remove_dir_all(path)
+}
+
+/// Treats "no such file" as success.
+pub(super) fn allow_missing(result: io::Result<()>) -> io::Result<()> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
+}

@@ -1,0 +1,8 @@
+//! The `worsted` command, run as a user runs it.
+
+mod flags;
+mod jobs;
+#[path = "../local/liveness.rs"]
+mod liveness;
+mod stopping;
+mod support;
