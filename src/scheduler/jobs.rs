@@ -144,7 +144,7 @@ pub enum JobError {
 /// assert_eq!(scheduler.schedule(Timestamp::ZERO).len(), 1);
 /// # Ok::<(), worsted::scheduler::JobError>(())
 /// ```
-pub struct JobScheduler<W, J, P> {
+pub struct JobScheduler<W, J, P = super::fair::Fair> {
     engine: Scheduler,
     workers: Map<W, NodeKey>,
     worker_ids: SecondaryMap<NodeKey, W>,

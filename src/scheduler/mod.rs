@@ -31,6 +31,7 @@ mod demand;
 mod driver;
 mod entities;
 pub mod fair;
+mod fair_jobs;
 mod fifo;
 mod jobs;
 mod partition;

@@ -52,7 +52,7 @@ fn imports(code: &str) -> Vec<&str> {
     let mut modules = Vec::new();
     for path in code.split("crate::").skip(1) {
         let (mut depth, mut starts_item) = (0, true);
-        for piece in path.split_inclusive(['{', '}', ',', ':', ';']) {
+        for piece in path.split_inclusive(['{', '}', ',', ':', ';', ')']) {
             let (name, end) = piece.split_at(piece.len() - 1);
             if starts_item && !name.trim().is_empty() {
                 modules.push(name.trim());

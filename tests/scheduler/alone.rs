@@ -1,7 +1,7 @@
 //! A host with its own workers and jobs.
 
 use worsted::{
-    records::{Resource, ResourceError, ResourceTypes, Timestamp, Unit},
+    records::{Resource, ResourceError, ResourceTypes, Timestamp, Unit, secs},
     scheduler::*,
 };
 
@@ -85,4 +85,43 @@ fn bad_calls_are_refused() {
     assert_eq!(scheduler.request(&'a', Tasks::new(SLOT.with("gpu", 1), 1)), Err(unknown.into()));
     let vast = Tasks::new(Resource::new(Amounts::LIMIT, 1), u32::MAX);
     assert_eq!(scheduler.request(&'a', vast), Err(JobError::TooMuch));
+}
+
+#[test]
+fn fair_queues_come_and_go_while_jobs_run() {
+    let mut scheduler = JobScheduler::<u8, char>::new(fair::Fair::drf());
+    scheduler.add_worker(1, &Resource::new(8000, 8)).unwrap();
+    for (job, queue, weight) in [('a', "acme.etl", 3.0), ('b', "acme.web", 1.0)] {
+        scheduler.set_queue(queue, fair::FairQueue::new().weight(weight)).unwrap();
+        scheduler.add_job(job, queue).unwrap();
+        scheduler.request(&job, Tasks::new(SLOT, 100)).unwrap();
+    }
+    assert_eq!(placed(&mut scheduler).iter().filter(|task| task.job == 'a').count(), 6);
+
+    scheduler.drain_queue("acme.web").unwrap();
+    assert!(matches!(scheduler.add_job('c', "acme.web"), Err(JobError::Rejected(_))));
+    assert!(scheduler.remove_queue("acme.web").is_err());
+    scheduler.move_job(&'b', "acme.etl").unwrap();
+    scheduler.remove_queue("acme.web").unwrap();
+    let books = scheduler.books();
+    assert_eq!(books.find_queue("acme.web"), None);
+    assert_eq!(books.queue(books.find_queue("acme.etl").unwrap()).unwrap().used(), Amounts::new(8000, 8));
+}
+
+#[test]
+fn a_preempted_tasks_room_goes_to_the_starved_job_once_it_is_released() {
+    let starved = fair::FairQueue::new().fair_share_timeout(secs(1));
+    let config = fair::FairConfig::drf().preemption(Default::default()).queue("b", starved);
+    let mut scheduler = JobScheduler::<u8, char>::new(fair::Fair::new(config).unwrap());
+    scheduler.add_worker(1, &Resource::new(4000, 4)).unwrap();
+    for (job, queue, count) in [('a', "a", 9), ('b', "b", 1)] {
+        scheduler.add_job(job, queue).unwrap();
+        scheduler.request(&job, Tasks::new(SLOT, count)).unwrap();
+        placed(&mut scheduler);
+    }
+    let actions: Vec<_> = (1..60).flat_map(|second| scheduler.schedule(Timestamp::ZERO + secs(second))).collect();
+    let [Action::Warn(warned), Action::Preempt(taken)] = &actions[..] else { panic!("{actions:?}") };
+    assert_eq!((warned, taken.job), (taken, 'a'));
+    scheduler.release(taken.id);
+    assert_eq!(placed(&mut scheduler)[0].job, 'b');
 }
