@@ -4,5 +4,6 @@ mod flags;
 mod jobs;
 #[path = "../local/liveness.rs"]
 mod liveness;
+mod script;
 mod stopping;
 mod support;

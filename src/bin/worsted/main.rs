@@ -1,6 +1,7 @@
 //! The `worsted` command: flags in, library calls, text out.
 
 mod dashes;
+mod script;
 mod shell;
 
 use std::io::{self, Write};
@@ -22,6 +23,9 @@ struct Cli {
 enum Command {
     /// Run a command or a script in each of N containers, on a cluster inside this process
     Shell(Box<shell::Flags>),
+    /// Play JSON Lines steps from standard input to a ResourceManager, and print what each observes
+    #[command(after_help = script::EXAMPLE)]
+    Script,
 }
 
 /// Why the command stops early. The exit statuses are those of Hadoop's distributed shell.
@@ -44,6 +48,7 @@ impl Failure {
 fn main() -> ExitCode {
     let result = match parse() {
         Ok(Command::Shell(flags)) => shell::run(&flags),
+        Ok(Command::Script) => script::run(),
         Err(error) => Ok(explain(&error)),
     };
     let (status, message) = match result {

@@ -208,7 +208,8 @@ fn application_op() -> impl Strategy<Value = Op> {
     let names = || sometimes(place().prop_map(Text::from));
     let call = (vec(ask(), 0..3), vec(pick(), 0..2), [names(), names()]);
     prop_oneof![
-        6 => (submission(), option::weighted(0.1, pick())).prop_map(|(submission, reuse)| Op::Submit { submission, reuse }),
+        6 => (submission(), option::weighted(0.1, pick()))
+            .prop_map(|(submission, reuse)| Op::Submit { submission, reuse }),
         1 => pick().prop_map(|app| Op::Kill { app }),
         1 => pick().prop_map(|app| Op::Fail { app }),
         1 => pick().prop_map(|master| Op::Launched { master }),
