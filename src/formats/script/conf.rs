@@ -77,7 +77,11 @@ impl Conf {
         }
         let allocations = fair_xml.clone().map(|xml| Allocations { name: FAIR_XML.to_owned(), xml });
         let rm = site::read_rm(&properties, kind, rm, &mut remarks)?;
-        let (scheduler, more) = SchedulerConfig::read(kind, &properties, allocations.as_ref(), &rm.resource_types)?;
+        let (mut scheduler, more) = SchedulerConfig::read(kind, &properties, allocations.as_ref(), &rm.resource_types)?;
+        if let SchedulerConfig::Fair(config) = &mut scheduler {
+            // Hadoop sweeps on the real clock, and the steps that change nodes ask for their own updates.
+            (config.sweep_interval, config.update_on_node_change) = (None, false);
+        }
         match remarks.into_iter().chain(more).chain(properties.unused("")).next() {
             Some(remark) => Err(remark.into()),
             None => Ok(Self { rm, scheduler, kind, values, fair_xml }),

@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     collections::{Map, Set},
+    formats::SchedulerConfig,
     protocol::{
         AllocateRequest, ClientProtocol, FinishRequest, Machine, MasterProtocol, NodeAction, NodeHealth, NodeHeartbeat,
         NodeRegistration, RecoveredContainer, RegisterRequest, ResourceTracker,
@@ -17,6 +18,7 @@ use crate::{
         ResourceRequest, Submission, Text, Timestamp, millis,
     },
     rm::{RecoverError, ResourceManager, RmInput, RmOutput, Storage, StoredState},
+    scheduler::Fair,
     token::Secret,
 };
 
@@ -69,6 +71,8 @@ impl Stage {
     pub(super) fn play(&mut self, step: Step) -> Result<Observation, StepError> {
         let mut observation = Observation::default();
         let seen = &mut observation;
+        let names_node = matches!(step, Step::AddNode(_) | Step::RemoveNode { .. });
+        let nodes_before = matches!(step, Step::Heartbeat(_)).then(|| self.rm.books().nodes().len());
         match step {
             Step::Cluster(cluster) => *self = Self::new(cluster, self.storage)?,
             Step::AddNode(step) => self.add_node(step, seen)?,
@@ -124,6 +128,11 @@ impl Stage {
             Step::Restart {} => self.restart()?,
         }
         self.drain(seen);
+        let changes_nodes = names_node || nodes_before.is_some_and(|before| before != self.rm.books().nodes().len());
+        if changes_nodes && matches!(self.conf.scheduler, SchedulerConfig::Fair(_)) {
+            self.rm.at(self.now).update_policy(Fair::update)?;
+            self.drain(seen);
+        }
         Ok(observation)
     }
 

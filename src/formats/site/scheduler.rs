@@ -1,10 +1,10 @@
 //! The choice of scheduler, and its settings.
 
 use crate::{
-    formats::{Properties, SettingError, Unsupported},
+    formats::{Origin, Properties, SettingError, Unsupported, fair},
     records::ResourceTypes,
     rm::RmAt,
-    scheduler::{Fifo, Policy},
+    scheduler::{Fair, FairConfig, Fifo, Policy},
 };
 
 pub(super) const CLASS: &str = "yarn.resourcemanager.scheduler.class";
@@ -47,6 +47,8 @@ pub(in crate::formats) struct Allocations {
 pub enum SchedulerConfig {
     /// [`Fifo`], which has no settings.
     Fifo,
+    /// [`Fair`].
+    Fair(Box<FairConfig>),
 }
 
 impl SchedulerConfig {
@@ -54,13 +56,16 @@ impl SchedulerConfig {
         kind: SchedulerKind,
         properties: &Properties,
         allocations: Option<&Allocations>,
-        _types: &ResourceTypes,
+        types: &ResourceTypes,
     ) -> Result<(Self, Vec<Unsupported>), SettingError> {
-        let _ = allocations.map(|file| (&file.name, &file.xml));
         match kind {
             SchedulerKind::Fifo => Ok((Self::Fifo, Vec::new())),
             SchedulerKind::Capacity => Err(properties.error(CLASS, "the Capacity scheduler is not supported")),
-            SchedulerKind::Fair => Err(properties.error(CLASS, "the Fair scheduler is not supported")),
+            SchedulerKind::Fair => {
+                let (xml, name) = allocations.map_or(("<allocations/>", ""), |file| (&file.xml, &file.name));
+                let (config, unsupported) = fair::read(properties, xml, name, types)?;
+                Ok((Self::Fair(Box::new(config)), unsupported))
+            }
         }
     }
 
@@ -68,14 +73,23 @@ impl SchedulerConfig {
     pub fn policy(&self) -> Result<Box<dyn Policy>, SettingError> {
         match self {
             Self::Fifo => Ok(Box::new(Fifo::new())),
+            Self::Fair(config) => Ok(Box::new(Fair::new(FairConfig::clone(config)).map_err(refusal)?)),
         }
     }
 
     /// Gives these settings to a running ResourceManager, as `yarn rmadmin -refreshQueues` does. After an error
     /// nothing has changed.
-    pub fn refresh(&self, _rm: &mut RmAt<'_>) -> Result<(), SettingError> {
+    pub fn refresh(&self, rm: &mut RmAt<'_>) -> Result<(), SettingError> {
         match self {
             Self::Fifo => Ok(()),
+            Self::Fair(config) => {
+                let refreshed = rm.update_policy(|fair: &mut Fair, txn| fair.refresh(FairConfig::clone(config), txn));
+                refreshed.map_err(refusal)?.map_err(refusal)
+            }
         }
     }
+}
+
+fn refusal(cause: impl std::fmt::Display) -> SettingError {
+    SettingError::new(Origin::default(), "", cause)
 }

@@ -11,6 +11,7 @@ pub(crate) mod path;
 mod placement;
 mod preemption;
 mod rank;
+mod selection;
 mod settings;
 mod starvation;
 mod state;

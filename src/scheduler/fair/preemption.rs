@@ -1,18 +1,17 @@
-//! Choosing containers for starved applications, warning, killing, and handing the room over.
+//! Warning and killing containers for starved applications, and handing the room over.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::collections::BTreeMap;
 
 use super::{
-    Fair, Order,
-    offer::{Choice, Offer, level_on},
-    state::{Status, application, excess, node, used_by},
+    Fair,
+    offer::{Choice, Offer},
+    selection::Selection,
+    state::{Status, application, excess, node},
 };
 use crate::{
     collections::Map,
     records::Timestamp,
-    scheduler::{
-        Allocation, Amounts, AppKey, Books, ContainerKey, Ended, Locality, Node, NodeKey, OpenAsk, Transaction,
-    },
+    scheduler::{Amounts, AppKey, Books, ContainerKey, Ended, NodeKey, Transaction},
 };
 
 /// The containers that have been warned, and the room that is promised.
@@ -31,12 +30,22 @@ impl Victims {
         self.kills.first_key_value().map(|((due, _), _)| *due)
     }
 
+    pub(super) fn is_doomed(&self, container: ContainerKey) -> bool {
+        self.doomed.contains_key(&container)
+    }
+
+    /// What each application is about to lose, and to gain.
+    pub(super) fn transfers<'a>(&'a self, books: &'a Books) -> impl Iterator<Item = (AppKey, Amounts)> {
+        let lost = self.doomed.keys().filter_map(|key| books.container(*key));
+        lost.map(|found| (found.app(), &Amounts::ZERO - found.size())).chain(self.earmarks.values().flatten().cloned())
+    }
+
     #[inline]
     pub(super) fn has_earmarks(&self, node: NodeKey) -> bool {
         !self.earmarks.is_empty() && self.earmarks.contains_key(&node)
     }
 
-    fn earmarks_on(&self, node: NodeKey) -> &[(AppKey, Amounts)] {
+    pub(super) fn earmarks_on(&self, node: NodeKey) -> &[(AppKey, Amounts)] {
         self.earmarks.get(&node).map_or(&[], Vec::as_slice)
     }
 
@@ -62,22 +71,6 @@ impl Victims {
             }
         }
     }
-}
-
-/// Room wanted for some containers of one size.
-struct Want<'a> {
-    size: &'a Amounts,
-    count: u32,
-    /// Where to look, and where else if that would take an ApplicationMaster.
-    nodes: Vec<NodeKey>,
-    may_look_elsewhere: bool,
-}
-
-/// Containers on one node that together make room for one.
-struct Selection {
-    node: NodeKey,
-    containers: Vec<ContainerKey>,
-    masters: usize,
 }
 
 impl Fair {
@@ -145,27 +138,7 @@ impl Fair {
         }
     }
 
-    fn choose_victims(&mut self, heir: AppKey, due: Timestamp, books: &Books) -> Vec<ContainerKey> {
-        let mut chosen = Vec::new();
-        for mut want in self.wants(heir, books) {
-            let elsewhere = books.nodes().map(|(key, _)| key).filter(|_| want.may_look_elsewhere);
-            let mut elsewhere = Vec::from_iter(elsewhere.filter(|key| want.nodes.binary_search(key).is_err()));
-            want.nodes.reverse();
-            elsewhere.reverse();
-            for _ in 0..want.count {
-                let Some(mut best) = self.best_selection(heir, want.size, &mut want.nodes, books) else { break };
-                if best.masters > 0 {
-                    let other = self.best_selection(heir, want.size, &mut elsewhere, books);
-                    best = other.filter(|other| other.masters < best.masters).unwrap_or(best);
-                }
-                chosen.extend(&best.containers);
-                self.doom(&best, heir, want.size, due, books);
-            }
-        }
-        chosen
-    }
-
-    fn doom(&mut self, selection: &Selection, heir: AppKey, size: &Amounts, due: Timestamp, books: &Books) {
+    pub(super) fn doom(&mut self, selection: &Selection, heir: AppKey, size: &Amounts, due: Timestamp, books: &Books) {
         let (victims, mut freed) = (&mut self.victims, Amounts::ZERO);
         for (key, container) in selection.containers.iter().filter_map(|key| Some((*key, books.container(*key)?))) {
             victims.chosen += 1;
@@ -184,119 +157,4 @@ impl Fair {
             }
         }
     }
-
-    /// The whole containers that an application's lack covers, each ask at the nearest of its places that exist.
-    fn wants<'b>(&self, heir: AppKey, books: &'b Books) -> Vec<Want<'b>> {
-        let (app, in_books, is_standalone) = (&self.apps[heir], application(books, heir), self.config.is_standalone);
-        let (mut lack, mut wants) = (app.lack(), Vec::new());
-        let is_dominant = is_standalone && self.queues[app.queue].order == Order::Drf;
-        for (_, ask) in in_books.demand().iter() {
-            let size = &ask.any().size;
-            // One type's lack is enough, but the dominant one's is the one that counts.
-            let fraction = |index: &usize| size.get(*index) as f64 / books.capacity().get(*index).max(1) as f64;
-            let lacking = (0..self.ranking.types).filter(|index| is_dominant && lack.get(*index) > 0);
-            let index = lacking.max_by(|a, b| fraction(a).total_cmp(&fraction(b))).unwrap_or(0);
-            let covered = lack.get(index).checked_div(size.get(index)).unwrap_or(0);
-            let count = u32::try_from(covered).unwrap_or(u32::MAX).min(ask.any().count);
-            let is_capped = || self.ascent(app.queue).any(|(_, queue)| !size.fits(&queue.terms.max));
-            if count == 0 || (is_standalone && is_capped()) {
-                continue;
-            }
-            lack = lack.zip_with(size, |lack, size| (lack - size * i64::from(count)).max(0));
-            let is_usable = |on: &Node| !in_books.blacklists(on) && level_on(ask, on, Locality::Any).is_some();
-            let nodes = nearest_nodes(ask, books, |on| !is_standalone || is_usable(on));
-            let may_look_elsewhere = !is_standalone && ask.any().relax && nodes.len() < books.nodes().len();
-            wants.push(Want { size, count, nodes, may_look_elsewhere });
-        }
-        wants
-    }
-
-    /// The selection with the fewest ApplicationMasters. `nodes` is searched from its end, and loses those with none.
-    fn best_selection(
-        &self,
-        heir: AppKey,
-        size: &Amounts,
-        nodes: &mut Vec<NodeKey>,
-        books: &Books,
-    ) -> Option<Selection> {
-        let mut best: Option<Selection> = None;
-        for index in (0..nodes.len()).rev() {
-            match self.select(heir, size, nodes[index], books) {
-                Some(found) if found.masters == 0 => return Some(found),
-                Some(found) => best = best.filter(|best| best.masters <= found.masters).or(Some(found)),
-                None => _ = nodes.remove(index),
-            }
-        }
-        best
-    }
-
-    /// Takes a node's containers, the newest first and ApplicationMasters last, until `size` fits.
-    fn select(&self, heir: AppKey, size: &Amounts, key: NodeKey, books: &Books) -> Option<Selection> {
-        let on = node(books, key);
-        let all = || on.containers().iter().filter_map(|key| Some((*key, books.container(*key)?)));
-        let is_leaving = |(key, found): &(_, &Allocation)| !found.is_live() || self.victims.doomed.contains_key(key);
-        let mut room = on.free().clone();
-        if self.config.is_standalone {
-            all().filter(is_leaving).for_each(|(_, leaving)| room += leaving.size());
-        }
-        on.hold().into_iter().for_each(|hold| room -= &hold.size);
-        self.victims.earmarks_on(key).iter().for_each(|(_, promised)| room -= promised);
-        if self.config.is_standalone && size.fits(&room) {
-            return Some(Selection { node: key, containers: Vec::new(), masters: 0 });
-        } else if !self.config.is_standalone {
-            room = excess(&room, &Amounts::ZERO);
-        }
-
-        let mut candidates = Vec::from_iter(all().filter(|found| !is_leaving(found) && found.1.app() != heir));
-        candidates.sort_by_key(|(key, found)| (self.is_master(*key, found), Reverse((found.created(), found.id()))));
-        let mut taken: Vec<(ContainerKey, &Allocation)> = Vec::new();
-        let mut taken_from = Map::<AppKey, Amounts>::default();
-        for (container, found) in candidates {
-            let so_far = taken_from.entry(found.app()).or_default();
-            let helps = !self.config.is_standalone || excess(size, &room) != excess(size, &(&room + found.size()));
-            if helps && self.can_spare(container, found, so_far, books) {
-                *so_far += found.size();
-                room += found.size();
-                taken.push((container, found));
-            }
-            if size.fits(&room) {
-                // A later, larger victim can make earlier ones needless. The last one always stays.
-                let last = taken.last().map(|(key, _)| *key);
-                taken.retain(|(key, found)| {
-                    let is_needless = Some(*key) != last && size.fits(&(&room - found.size()));
-                    is_needless.then(|| room -= found.size()).is_none()
-                });
-                let masters = taken.iter().filter(|(key, found)| self.is_master(*key, found)).count();
-                return Some(Selection { node: key, containers: taken.iter().map(|(key, _)| *key).collect(), masters });
-            }
-        }
-        None
-    }
-
-    fn is_master(&self, key: ContainerKey, container: &Allocation) -> bool {
-        self.apps[container.app()].attempt.master.as_ref().is_some_and(|(master, _)| *master == key)
-    }
-
-    /// Whether a container's application would still have its share without it, and without `also`.
-    fn can_spare(&self, key: ContainerKey, container: &Allocation, also: &Amounts, books: &Books) -> bool {
-        let app = &self.apps[container.app()];
-        let queue = &self.queues[app.queue];
-        let takes_masters = self.config.preemption.as_ref().is_some_and(|settings| {
-            settings.masters_by_queue.get(queue.path.as_str()).copied().unwrap_or(settings.masters)
-        });
-        let left = &(used_by(application(books, container.app())) - &app.doomed) - &(container.size() + also);
-        queue.terms.is_preemptable
-            && (takes_masters || !self.is_master(key, container))
-            && !self.ranking.is_below(queue.order, &left, &app.attempt.share)
-    }
-}
-
-/// The usable nodes that an ask names as hosts; if there are none, those of its racks; or else all. They are by key.
-fn nearest_nodes(ask: &OpenAsk, books: &Books, is_usable: impl Fn(&Node) -> bool) -> Vec<NodeKey> {
-    let at = |level| {
-        let is_named = |on: &Node| ask.entry(on, level).is_some_and(|entry| entry.count > 0) && is_usable(on);
-        Vec::from_iter(books.nodes().filter(|(_, on)| is_named(on)).map(|(key, _)| key))
-    };
-    let mut levels = [Locality::Host, Locality::Rack, Locality::Any].into_iter().map(at);
-    levels.find(|nodes| !nodes.is_empty()).unwrap_or_default()
 }

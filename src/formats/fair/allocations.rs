@@ -1,0 +1,216 @@
+//! The `allocations` element and its queues.
+
+use super::{element::Element, resources::Written, rules};
+use crate::{
+    collections::Map,
+    formats::{
+        Origin, SettingError, Unsupported,
+        xml::{MAX_XML_BYTES, Source},
+    },
+    records::Resource,
+    scheduler::{
+        AccessList, Amounts,
+        fair::{FairConfig, FairError, FairQueue, Limit, Order, path},
+    },
+};
+
+const UNKNOWN: &str = "Hadoop knows no such element here, and ignores it";
+const RESERVATIONS: &str = "reservations of future capacity are not supported";
+
+struct Reader<'a> {
+    config: FairConfig,
+    unsupported: &'a mut Vec<Unsupported>,
+    /// Where each queue is first declared.
+    origins: Map<String, Origin>,
+}
+
+pub(super) fn read(
+    config: FairConfig,
+    text: &str,
+    file: &str,
+    skips_unreachable: bool,
+    unsupported: &mut Vec<Unsupported>,
+) -> Result<FairConfig, SettingError> {
+    let (source, mut budget) = (Source::new(file, text), MAX_XML_BYTES);
+    let document = source.parse(&mut budget)?;
+    if has_doctype(&document) {
+        return Err(SettingError::new(Origin::file(file), "", "Hadoop allows no DOCTYPE in an allocation file"));
+    }
+    let top = Element { node: document.root_element(), source: &source, queue: "" };
+    if top.name() != "allocations" {
+        return Err(top.error("the top element must be allocations"));
+    }
+    let mut reader = Reader { config, unsupported, origins: Map::default() };
+    let (queues, others): (Vec<_>, Vec<_>) = top.children().partition(is_queue);
+    let policy = others.iter().rfind(|element| element.name() == "queuePlacementPolicy");
+    if let Some(rules) =
+        policy.map(|own| rules::read(*own, skips_unreachable, reader.unsupported)).transpose()?.flatten()
+    {
+        reader.config.placement = rules;
+    }
+    reader.read_defaults(&others)?;
+    for queue in &queues {
+        let is_root = queue.attribute("name").eq_ignore_ascii_case(path::ROOT);
+        if is_root && queues.len() > 1 {
+            return Err(queue.error("no other queue can be declared beside the root"));
+        }
+        reader.read_queue(*queue, (!is_root).then_some(path::ROOT))?;
+    }
+    for path in reader.config.unmade_queues() {
+        let reason = "it is never made: only a drf queue can have drf queues below it, and a fifo queue has none";
+        reader.unsupported.push(Unsupported::new(reader.origins.get(path).cloned().unwrap_or_default(), path, reason));
+    }
+    Ok(reader.config)
+}
+
+fn has_doctype(document: &roxmltree::Document<'_>) -> bool {
+    let (text, top) = (document.input_text(), document.root_element().range().start);
+    let is_quoted = |at| document.root().children().any(|comment| comment.range().contains(&at));
+    text[..top].match_indices("<!DOCTYPE").any(|(at, _)| !is_quoted(at))
+}
+
+fn is_queue(element: &Element<'_>) -> bool {
+    matches!(element.name(), "queue" | "pool")
+}
+
+fn order(element: Element<'_>) -> Result<Order, SettingError> {
+    let text = element.text()?;
+    let class = text.strip_prefix("org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.policies.");
+    match (text.to_lowercase().as_str(), class) {
+        ("fair", _) | (_, Some("FairSharePolicy")) => Ok(Order::Fair),
+        ("drf", _) | (_, Some("DominantResourceFairnessPolicy")) => Ok(Order::Drf),
+        ("fifo", _) | (_, Some("FifoPolicy")) => Ok(Order::Fifo),
+        _ => Err(element.error(format_args!("{text:?} is not fair, drf or fifo"))),
+    }
+}
+
+impl Reader<'_> {
+    fn resources(&self, element: Element<'_>) -> Result<Written, SettingError> {
+        Written::parse(&element.text()?, &self.config.resource_types).map_err(|cause| element.error(cause))
+    }
+
+    fn limit(&self, element: Element<'_>) -> Result<Limit, SettingError> {
+        Ok(self.resources(element)?.into_limit())
+    }
+
+    /// Of an element that is repeated, the last counts.
+    fn read_defaults(&mut self, elements: &[Element<'_>]) -> Result<(), SettingError> {
+        let (mut root, mut older_timeout) = (FairQueue::new(), None);
+        for &element in elements {
+            match element.name() {
+                "queueMaxResourcesDefault" => self.config.default_max = self.limit(element)?,
+                "queueMaxAppsDefault" => self.config.default_max_running = Some(element.count()?),
+                "userMaxAppsDefault" => self.config.default_user_max_running = Some(element.count()?),
+                "queueMaxAMShareDefault" => self.config.default_max_master_share = element.real::<f32>()?.min(1.0),
+                "defaultQueueSchedulingPolicy" | "defaultQueueSchedulingMode" => {
+                    let order = Some(order(element)?).filter(|order| *order != Order::Fifo);
+                    self.config.default_order = order.ok_or_else(|| element.error("the default cannot be fifo"))?;
+                }
+                "defaultMinSharePreemptionTimeout" => root.min_share_timeout = Some(element.seconds()?),
+                "defaultFairSharePreemptionTimeout" => root.fair_share_timeout = Some(element.seconds()?),
+                "fairSharePreemptionTimeout" => older_timeout = Some(element.seconds()?),
+                "defaultFairSharePreemptionThreshold" => {
+                    root.fair_share_threshold = Some(element.real::<f32>()?.clamp(0.0, 1.0));
+                }
+                "user" => self.read_user(element)?,
+                "queuePlacementPolicy" => {}
+                "reservation-planner" | "reservation-agent" | "reservation-policy" => {
+                    element.text()?;
+                    self.unsupported.push(element.unsupported(RESERVATIONS));
+                }
+                _ => self.unsupported.push(element.unsupported(UNKNOWN)),
+            }
+        }
+        root.fair_share_timeout = root.fair_share_timeout.or(older_timeout);
+        self.config.declare(path::ROOT, root);
+        Ok(())
+    }
+
+    fn read_user(&mut self, user: Element<'_>) -> Result<(), SettingError> {
+        for field in user.children() {
+            match field.name() {
+                "maxRunningApps" => _ = self.config.users.insert(user.attribute("name").into(), field.count()?),
+                _ => self.unsupported.push(field.unsupported(UNKNOWN)),
+            }
+        }
+        Ok(())
+    }
+
+    /// A queue that is declared twice has the settings of both.
+    fn read_queue(&mut self, element: Element<'_>, parent: Option<&str>) -> Result<(), SettingError> {
+        let name = path::trim(element.attribute("name"));
+        if name.is_empty() || name.contains('.') {
+            return Err(element.error(format_args!("{name:?} is empty or holds a dot, so it is not a queue's name")));
+        }
+        // To Hadoop a top queue called `ROOT` is neither the root nor below it, but is made as `root.ROOT`, bare.
+        let is_misspelt = parent.is_none() && name != path::ROOT;
+        if is_misspelt {
+            self.unsupported.push(element.unsupported("only `root` in lower case is the root"));
+        }
+        let path = if parent.is_none() && !is_misspelt {
+            name.into()
+        } else {
+            format!("{}.{name}", parent.unwrap_or(path::ROOT))
+        };
+        if !path::is_valid(&path) {
+            return Err(element.error(FairError::QueueName(path.into())));
+        }
+        self.origins.entry(path.clone()).or_insert_with(|| element.origin());
+        let mut queue = self.config.declared.get(path.as_str()).cloned().unwrap_or_default();
+        let element = Element { queue: &path, ..element };
+        for field in element.children().filter(|field| !is_queue(field)) {
+            self.read_field(&mut queue, field)?;
+        }
+        let is_parent = element.attribute("type") == "parent" || element.children().any(|field| is_queue(&field));
+        let find = |name| element.children().find(|field| field.name() == name);
+        if let Some(field) = find("reservation").or(find("maxAMShare")).filter(|_| is_parent) {
+            return Err(field.error("a parent queue cannot have it"));
+        }
+        queue.parent |= is_parent || find("reservation").is_some();
+        queue.max_master_share = queue.max_master_share.filter(|_| !queue.parent && path != path::ROOT);
+        self.config.declare(&path, queue);
+        element.children().filter(is_queue).try_for_each(|child| self.read_queue(child, Some(&path)))
+    }
+
+    fn read_field(&mut self, queue: &mut FairQueue, field: Element<'_>) -> Result<(), SettingError> {
+        let mut ignore = None;
+        match field.name() {
+            "weight" => queue.weight = (field.real::<f64>()? as f32).clamp(f32::MIN, f32::MAX),
+            "minResources" => {
+                queue.min = Resource::ZERO;
+                match self.resources(field)? {
+                    Written::Amounts(amounts, _) => {
+                        let add = |min: Resource, (name, amount): (_, i64)| min.with(name, amount.min(Amounts::LIMIT));
+                        queue.min = amounts.into_iter().fold(Resource::ZERO, add);
+                    }
+                    Written::Percentages(_) => ignore = Some("Hadoop ignores a percentage here"),
+                }
+            }
+            "maxContainerAllocation" => match self.resources(field)? {
+                Written::Percentages(_) => {
+                    (queue.max_container, ignore) = (None, Some("Hadoop ignores a percentage here"))
+                }
+                amounts => queue.max_container = Some(amounts.into_limit()),
+            },
+            "maxResources" => queue.max = Some(self.limit(field)?),
+            "maxChildResources" => queue.max_child = Some(self.limit(field)?),
+            "maxRunningApps" => queue.max_running = Some(field.count()?),
+            "maxAMShare" => queue.max_master_share = Some(field.real::<f32>()?.min(1.0)),
+            "schedulingPolicy" | "schedulingMode" => queue.order = Some(order(field)?),
+            "aclSubmitApps" => queue.submitters = Some(AccessList::from(field.raw_text()?.as_str())),
+            "aclAdministerApps" => queue.administrators = Some(AccessList::from(field.raw_text()?.as_str())),
+            "minSharePreemptionTimeout" => queue.min_share_timeout = Some(field.seconds()?),
+            "fairSharePreemptionTimeout" => queue.fair_share_timeout = Some(field.seconds()?),
+            "fairSharePreemptionThreshold" => queue.fair_share_threshold = Some(field.real::<f32>()?.clamp(0.0, 1.0)),
+            "allowPreemptionFrom" => queue.preemptable &= field.text()?.eq_ignore_ascii_case("true"),
+            "aclAdministerReservations" | "aclListReservations" | "aclSubmitReservations" => {
+                field.raw_text()?;
+                ignore = Some(RESERVATIONS);
+            }
+            "reservation" => ignore = Some(RESERVATIONS),
+            _ => ignore = Some(UNKNOWN),
+        }
+        self.unsupported.extend(ignore.map(|reason| field.unsupported(reason)));
+        Ok(())
+    }
+}

@@ -1,0 +1,78 @@
+//! An element of an allocation file, whose text is read as Hadoop reads it there.
+
+use std::{fmt::Display, str::FromStr, time::Duration};
+
+use crate::{
+    formats::{Origin, SettingError, Unsupported, java, xml::Source},
+    records::secs,
+};
+
+#[derive(Clone, Copy)]
+pub(super) struct Element<'a> {
+    pub(super) node: roxmltree::Node<'a, 'a>,
+    pub(super) source: &'a Source,
+    /// The queue that it is in; empty for none.
+    pub(super) queue: &'a str,
+}
+
+impl<'a> Element<'a> {
+    pub(super) fn name(&self) -> &'a str {
+        self.node.tag_name().name()
+    }
+
+    pub(super) fn attribute(&self, name: &str) -> &'a str {
+        self.node.attribute(name).unwrap_or_default()
+    }
+
+    pub(super) fn children(self) -> impl DoubleEndedIterator<Item = Self> {
+        self.node.children().filter(roxmltree::Node::is_element).map(move |node| Self { node, ..self })
+    }
+
+    /// The text before its first child element, with its outer spaces.
+    pub(super) fn raw_text(&self) -> Result<String, SettingError> {
+        let parts = self.node.children().filter(|node| !node.is_comment()).take_while(roxmltree::Node::is_text);
+        let text: String = parts.filter_map(|node| node.text()).collect();
+        if text.is_empty() { Err(self.error("it has no value")) } else { Ok(text) }
+    }
+
+    pub(super) fn text(&self) -> Result<String, SettingError> {
+        Ok(java::trim(&self.raw_text()?).to_owned())
+    }
+
+    fn integer<T: FromStr>(&self) -> Result<T, SettingError> {
+        let (text, bits) = (self.text()?, 8 * size_of::<T>());
+        text.parse().map_err(|_| self.error(format_args!("{text:?} is not a whole number of at most {bits} bits")))
+    }
+
+    /// A limit on applications. A negative one lets none run.
+    pub(super) fn count(&self) -> Result<u32, SettingError> {
+        Ok(self.integer::<i32>()?.max(0).unsigned_abs())
+    }
+
+    /// A timeout in seconds. A negative one is over at once.
+    pub(super) fn seconds(&self) -> Result<Duration, SettingError> {
+        Ok(secs(self.integer::<i64>()?.max(0).unsigned_abs()))
+    }
+
+    pub(super) fn real<T: FromStr + Into<f64> + Copy>(&self) -> Result<T, SettingError> {
+        let text = self.text()?;
+        let number = java::real::<T>(&text).filter(|number| !(*number).into().is_nan());
+        number.ok_or_else(|| self.error(format_args!("{text:?} is not a number")))
+    }
+
+    pub(super) fn origin(&self) -> Origin {
+        self.source.origin(self.node)
+    }
+
+    fn key(&self) -> String {
+        if self.queue.is_empty() { self.name().to_owned() } else { format!("{}.{}", self.queue, self.name()) }
+    }
+
+    pub(super) fn error(&self, cause: impl Display) -> SettingError {
+        SettingError::new(self.origin(), self.key(), cause)
+    }
+
+    pub(super) fn unsupported(&self, reason: impl Display) -> Unsupported {
+        Unsupported::new(self.origin(), self.key(), reason)
+    }
+}

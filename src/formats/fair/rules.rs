@@ -1,0 +1,62 @@
+//! The `queuePlacementPolicy` element.
+
+use super::element::Element;
+use crate::{
+    formats::{SettingError, Unsupported},
+    scheduler::fair::{FairConfig, FairError, Rule, path},
+};
+
+/// The rules, or `None` if it lists none.
+pub(super) fn read(
+    policy: Element<'_>,
+    skips_unreachable: bool,
+    unsupported: &mut Vec<Unsupported>,
+) -> Result<Option<Vec<Rule>>, SettingError> {
+    if policy.node.children().all(|node| node.is_comment()) {
+        return Err(policy.error("it is empty"));
+    }
+    let (elements, others): (Vec<_>, Vec<_>) = policy.children().partition(is_rule);
+    unsupported.extend(others.iter().map(|other| other.unsupported("only rules belong in a placement policy")));
+    let mut rules = elements.iter().map(|element| nested(*element)).collect::<Result<Vec<_>, _>>()?;
+    let is_sure = skips_unreachable && rules.last().is_some_and(Rule::is_sure);
+    if let Some(last) = rules.iter().position(Rule::is_sure).filter(|_| is_sure) {
+        rules.truncate(last + 1);
+        unsupported.extend(elements[last + 1..].iter().map(|rule| rule.unsupported("it is never reached")));
+    }
+    match FairConfig::default().placement(rules.clone()).check(&Default::default()) {
+        Err(cause @ FairError::Rule { number, .. }) => Err(elements[number - 1].error(cause)),
+        _ => Ok(Some(rules).filter(|rules| !rules.is_empty())),
+    }
+}
+
+fn is_rule(element: &Element<'_>) -> bool {
+    element.name().eq_ignore_ascii_case("rule")
+}
+
+/// A rule with its parent rule, which is the last that it holds.
+fn nested(element: Element<'_>) -> Result<Rule, SettingError> {
+    let is_nesting = |element: Element<'_>| element.attribute("name") == "nestedUserQueue";
+    match element.children().rfind(is_rule) {
+        Some(parent) if is_nesting(parent) => Err(parent.error("nestedUserQueue cannot be a parent rule")),
+        Some(parent) => Ok(single(element)?.below(single(parent)?)),
+        None if is_nesting(element) => Err(element.error("nestedUserQueue needs a parent rule inside it")),
+        None => single(element),
+    }
+}
+
+fn single(element: Element<'_>) -> Result<Rule, SettingError> {
+    let rule = match element.attribute("name") {
+        "specified" => Rule::specified(),
+        "user" | "nestedUserQueue" => Rule::user(),
+        "primaryGroup" => Rule::primary_group(),
+        "secondaryGroupExistingQueue" => Rule::declared_group(),
+        "reject" => Rule::reject(),
+        "default" => {
+            let queue = element.attribute("queue");
+            Rule::queue(if queue.is_empty() || !path::has_clean_ends(queue) { "default" } else { queue })
+        }
+        other => return Err(element.error(format_args!("there is no rule named {other:?}"))),
+    };
+    let create = element.attribute("create");
+    Ok(if create.is_empty() || create.eq_ignore_ascii_case("true") { rule } else { rule.declared_only() })
+}

@@ -1,0 +1,195 @@
+//! Choosing the containers that make room for a starved application.
+
+use std::cmp::Reverse;
+
+use super::{
+    Fair, Order,
+    offer::level_on,
+    state::{application, excess, node, used_by, used_in},
+};
+use crate::{
+    collections::Map,
+    records::Timestamp,
+    scheduler::{Allocation, Amounts, AppKey, Books, ContainerKey, Locality, Node, NodeKey, OpenAsk, QueueKey},
+};
+
+/// Room wanted for some containers of one size.
+struct Want<'a> {
+    size: &'a Amounts,
+    count: u32,
+    /// Where to look, and where else if that would take an ApplicationMaster.
+    nodes: Vec<NodeKey>,
+    may_look_elsewhere: bool,
+}
+
+/// Containers on one node that together make room for one.
+pub(super) struct Selection {
+    pub(super) node: NodeKey,
+    pub(super) containers: Vec<ContainerKey>,
+    masters: usize,
+}
+
+/// The room that a container must fit into: below a queue's maximum, or with `None` on the node.
+type Room = (Option<QueueKey>, Amounts);
+
+/// One container that an application is to get room for.
+struct Goal<'a> {
+    heir: AppKey,
+    size: &'a Amounts,
+    /// What its queues will have left below their maximums, once earlier victims have been replaced.
+    rooms: Vec<Room>,
+}
+
+impl Fair {
+    pub(super) fn choose_victims(&mut self, heir: AppKey, due: Timestamp, books: &Books) -> Vec<ContainerKey> {
+        let mut chosen = Vec::new();
+        for mut want in self.wants(heir, books) {
+            let elsewhere = books.nodes().map(|(key, _)| key).filter(|_| want.may_look_elsewhere);
+            let mut elsewhere = Vec::from_iter(elsewhere.filter(|key| want.nodes.binary_search(key).is_err()));
+            want.nodes.reverse();
+            elsewhere.reverse();
+            let mut goal = Goal { heir, size: want.size, rooms: self.queue_rooms(heir, books) };
+            for _ in 0..want.count {
+                let Some(mut best) = self.best_selection(&goal, &mut want.nodes, books) else { break };
+                if best.masters > 0 {
+                    let other = self.best_selection(&goal, &mut elsewhere, books);
+                    best = other.filter(|other| other.masters < best.masters).unwrap_or(best);
+                }
+                for victim in best.containers.iter().filter_map(|key| books.container(*key)) {
+                    goal.rooms = self.freed(&goal.rooms, victim.app(), victim.size());
+                }
+                goal.rooms.iter_mut().for_each(|(_, room)| *room -= want.size);
+                chosen.extend(&best.containers);
+                self.doom(&best, heir, want.size, due, books);
+            }
+        }
+        chosen
+    }
+
+    /// Hadoop ignores maximums here, and so kills again and again for room that the application may not use.
+    fn queue_rooms(&self, heir: AppKey, books: &Books) -> Vec<Room> {
+        let capped = self.ascent(self.apps[heir].queue).filter(|(_, queue)| !books.capacity().fits(&queue.terms.max));
+        let rooms = Vec::from_iter(capped.map(|(key, queue)| (Some(key), &queue.terms.max - used_in(books, key))));
+        let transfers = (!rooms.is_empty()).then(|| self.victims.transfers(books)).into_iter().flatten();
+        transfers.fold(rooms, |rooms, (app, gain)| self.freed(&rooms, app, &(&Amounts::ZERO - &gain)))
+    }
+
+    /// The rooms after `app` has given up `size`.
+    fn freed(&self, rooms: &[Room], app: AppKey, size: &Amounts) -> Vec<Room> {
+        let is_below =
+            |queue| self.apps.get(app).is_some_and(|app| self.ascent(app.queue).any(|(key, _)| key == queue));
+        let grown =
+            |(queue, room): &Room| (*queue, if queue.is_none_or(is_below) { room + size } else { room.clone() });
+        rooms.iter().map(grown).collect()
+    }
+
+    /// The whole containers that an application's lack covers, each ask at the nearest of its places that exist.
+    fn wants<'b>(&self, heir: AppKey, books: &'b Books) -> Vec<Want<'b>> {
+        let (app, in_books, is_standalone) = (&self.apps[heir], application(books, heir), self.config.is_standalone);
+        let (mut lack, mut wants) = (app.lack(), Vec::new());
+        let is_dominant = is_standalone && self.queues[app.queue].order == Order::Drf;
+        for (_, ask) in in_books.demand().iter() {
+            let size = &ask.any().size;
+            // One type's lack is enough, but the dominant one's is the one that counts.
+            let fraction = |index: &usize| size.get(*index) as f64 / books.capacity().get(*index).max(1) as f64;
+            let lacking = (0..self.ranking.types).filter(|index| is_dominant && lack.get(*index) > 0);
+            let index = lacking.max_by(|a, b| fraction(a).total_cmp(&fraction(b))).unwrap_or(0);
+            let covered = lack.get(index).checked_div(size.get(index)).unwrap_or(0);
+            let count = u32::try_from(covered).unwrap_or(u32::MAX).min(ask.any().count);
+            if count == 0 {
+                continue;
+            }
+            lack = lack.zip_with(size, |lack, size| (lack - size * i64::from(count)).max(0));
+            let is_usable = |on: &Node| !in_books.blacklists(on) && level_on(ask, on, Locality::Any).is_some();
+            let nodes = nearest_nodes(ask, books, |on| !is_standalone || is_usable(on));
+            let may_look_elsewhere = !is_standalone && ask.any().relax && nodes.len() < books.nodes().len();
+            wants.push(Want { size, count, nodes, may_look_elsewhere });
+        }
+        wants
+    }
+
+    /// The selection with the fewest ApplicationMasters. `nodes` is searched from its end, and loses those with none.
+    fn best_selection(&self, goal: &Goal<'_>, nodes: &mut Vec<NodeKey>, books: &Books) -> Option<Selection> {
+        let mut best: Option<Selection> = None;
+        for index in (0..nodes.len()).rev() {
+            match self.select(goal, nodes[index], books) {
+                Some(found) if found.masters == 0 => return Some(found),
+                Some(found) => best = best.filter(|best| best.masters <= found.masters).or(Some(found)),
+                None => _ = nodes.remove(index),
+            }
+        }
+        best
+    }
+
+    /// Takes a node's containers, the newest first and ApplicationMasters last, until the goal's size fits.
+    fn select(&self, goal: &Goal<'_>, key: NodeKey, books: &Books) -> Option<Selection> {
+        let (on, is_standalone) = (node(books, key), self.config.is_standalone);
+        let all = || on.containers().iter().filter_map(|key| Some((*key, books.container(*key)?)));
+        let is_leaving = |(key, found): &(_, &Allocation)| !found.is_live() || self.victims.is_doomed(*key);
+        let mut room = on.free().clone();
+        all().filter(|found| is_standalone && is_leaving(found)).for_each(|(_, leaving)| room += leaving.size());
+        on.hold().into_iter().for_each(|hold| room -= &hold.size);
+        self.victims.earmarks_on(key).iter().for_each(|(_, promised)| room -= promised);
+        let room = if is_standalone { room } else { excess(&room, &Amounts::ZERO) };
+        let mut rooms = Vec::from_iter(goal.rooms.iter().cloned().chain([(None, room)]));
+        let shortfall =
+            |rooms: &[Room]| rooms.iter().fold(Amounts::ZERO, |sum, (_, room)| &sum + &excess(goal.size, room));
+        // Hadoop takes one container even from a node that has room.
+        if is_standalone && shortfall(&rooms) == Amounts::ZERO {
+            return Some(Selection { node: key, containers: Vec::new(), masters: 0 });
+        }
+
+        let mut candidates = Vec::from_iter(all().filter(|found| !is_leaving(found) && found.1.app() != goal.heir));
+        candidates.sort_by_key(|(key, found)| (self.is_master(*key, found), Reverse((found.created(), found.id()))));
+        let (mut taken, mut taken_from) = (Vec::new(), Map::<AppKey, Amounts>::default());
+        for (container, found) in candidates {
+            let (so_far, without) =
+                (taken_from.entry(found.app()).or_default(), self.freed(&rooms, found.app(), found.size()));
+            let is_useless = shortfall(&without) == shortfall(&rooms) && shortfall(&rooms) != Amounts::ZERO;
+            if is_useless || !self.can_spare(container, found, so_far, books) {
+                continue;
+            }
+            *so_far += found.size();
+            rooms = without;
+            if shortfall(&rooms) == Amounts::ZERO {
+                // This one can have made earlier, smaller ones needless.
+                taken.retain(|(_, earlier): &(_, &Allocation)| {
+                    let with_it = self.freed(&rooms, earlier.app(), &(&Amounts::ZERO - earlier.size()));
+                    (shortfall(&with_it) == Amounts::ZERO).then(|| rooms = with_it).is_none()
+                });
+                taken.push((container, found));
+                let masters = taken.iter().filter(|(key, found)| self.is_master(*key, found)).count();
+                return Some(Selection { node: key, containers: taken.iter().map(|(key, _)| *key).collect(), masters });
+            }
+            taken.push((container, found));
+        }
+        None
+    }
+
+    fn is_master(&self, key: ContainerKey, container: &Allocation) -> bool {
+        self.apps[container.app()].attempt.master.as_ref().is_some_and(|(master, _)| *master == key)
+    }
+
+    /// Whether a container's application would still have its share without it, and without `also`.
+    fn can_spare(&self, key: ContainerKey, container: &Allocation, also: &Amounts, books: &Books) -> bool {
+        let app = &self.apps[container.app()];
+        let queue = &self.queues[app.queue];
+        let takes_masters = self.config.preemption.as_ref().is_some_and(|settings| {
+            settings.masters_by_queue.get(queue.path.as_str()).copied().unwrap_or(settings.masters)
+        });
+        let left = &(used_by(application(books, container.app())) - &app.doomed) - &(container.size() + also);
+        queue.terms.is_preemptable
+            && (takes_masters || !self.is_master(key, container))
+            && !self.ranking.is_below(queue.order, &left, &app.attempt.share)
+    }
+}
+
+/// The usable nodes that an ask names as hosts; if there are none, those of its racks; or else all. They are by key.
+fn nearest_nodes(ask: &OpenAsk, books: &Books, is_usable: impl Fn(&Node) -> bool) -> Vec<NodeKey> {
+    let at = |level| {
+        let is_named = |on: &Node| ask.entry(on, level).is_some_and(|entry| entry.count > 0) && is_usable(on);
+        Vec::from_iter(books.nodes().filter(|(_, on)| is_named(on)).map(|(key, _)| key))
+    };
+    let mut levels = [Locality::Host, Locality::Rack, Locality::Any].into_iter().map(at);
+    levels.find(|nodes| !nodes.is_empty()).unwrap_or_default()
+}

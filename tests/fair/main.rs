@@ -1,0 +1,12 @@
+//! The Fair policy and its files. Hadoop's recorded answers are checked in `tests/recorded`.
+
+mod arbitrary;
+#[cfg(feature = "formats")]
+mod files;
+mod pending;
+mod placement;
+mod preemption;
+mod queues;
+mod refresh;
+mod rig;
+mod sharing;
