@@ -15,17 +15,20 @@ use worsted::{
     },
     records::{AmRmToken, ContainerStatus, NodeId, Resource, ResourceRequest, Submission, Timestamp, secs},
     rm::{ResourceManager, RmConfig, RmInput, RmOutput, StoredState},
-    scheduler::Fifo,
+    scheduler::{Fair, FairConfig, Fifo, Policy, fair::Grants},
     token::{KeyId, Secret},
 };
 
-const USAGE: &str = "usage: cargo bench --bench churn -- fifo NODES APPS EACH (each number at least 1)";
+const USAGE: &str = "usage: cargo bench --bench churn -- fifo|fair NODES APPS EACH (each number at least 1)";
 const RUNS: usize = 5;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
+type MakePolicy = fn() -> Result<Box<dyn Policy>>;
+
 #[derive(Clone, Copy)]
 struct Workload {
+    policy: MakePolicy,
     nodes: u32,
     applications: u32,
     each: u32,
@@ -78,7 +81,7 @@ impl Cluster {
 fn churn(workload: Workload) -> Result<f64> {
     let now = Timestamp::from_millis(1_700_000_000_000);
     let config = RmConfig::default().scheduling_wait(secs(0));
-    let rm = ResourceManager::new(config, Fifo::new(), Secret::from_seed(0), now)?;
+    let rm = ResourceManager::new(config, (workload.policy)()?, Secret::from_seed(0), now)?;
     let mut cluster = Cluster { rm, store: StoredState::default(), now };
     let mut nodes: indexmap::IndexMap<NodeId, Node, FxBuildHasher> =
         (0..workload.nodes).map(|index| cluster.add_node(index)).collect::<Result<_>>()?;
@@ -123,13 +126,25 @@ fn churn(workload: Workload) -> Result<f64> {
     Ok(completed as f64 / seconds)
 }
 
+/// Each scheduler has the settings that Hadoop is measured with.
+fn policy(name: &str) -> Option<MakePolicy> {
+    match name {
+        "fifo" => Some(|| Ok(Box::new(Fifo::new()))),
+        "fair" => Some(|| Ok(Box::new(Fair::new(FairConfig::default().grants(Grants::All))?))),
+        _ => None,
+    }
+}
+
 fn workload(arguments: &[String]) -> Option<Workload> {
     let count = |text: &String| text.parse().ok().filter(|&count| count > 0);
     match arguments {
-        [] => Some(Workload { nodes: 1000, applications: 200, each: 500 }),
-        [scheduler, nodes, applications, each] if scheduler == "fifo" => {
-            Some(Workload { nodes: count(nodes)?, applications: count(applications)?, each: count(each)? })
-        }
+        [] => Some(Workload { policy: policy("fifo")?, nodes: 1000, applications: 200, each: 500 }),
+        [scheduler, nodes, applications, each] => Some(Workload {
+            policy: policy(scheduler)?,
+            nodes: count(nodes)?,
+            applications: count(applications)?,
+            each: count(each)?,
+        }),
         _ => None,
     }
 }
