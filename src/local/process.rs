@@ -13,13 +13,15 @@ use std::{env, fs, thread};
 
 use parking_lot::{Condvar, Mutex};
 use rustix::io::retry_on_intr;
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, test_kill_process_group, waitid};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, getpgid, kill_process_group, test_kill_process_group, waitid,
+};
 
 use super::{Logs, disk};
 use crate::records::ContainerId;
 
 /// Reads `+GROUP` and `-GROUP` lines. The input ends when the host does, however that comes about, and the groups that
-/// are still listed are then killed.
+/// are still listed are then killed, with those that [`offshoots`] would find.
 const WATCHDOG: &str = r#"trap '' HUP INT QUIT TERM
 while read -r line; do
   case $line in
@@ -27,7 +29,16 @@ while read -r line; do
     -*) unset "groups[${line#-}]" ;;
   esac
 done
-for group in "${!groups[@]}"; do kill -KILL -- "-$group"; done"#;
+end() {
+  local list child children
+  for list in /proc/$1/task/*/children; do
+    children=
+    read -r children <"$list"
+    for child in $children; do end "$child"; done
+  done
+  kill -KILL -- "-$1"
+}
+for group in "${!groups[@]}"; do end "$group"; done"#;
 
 /// A child lists itself with the watchdog, whose pipe is its standard input, before it runs its command. Until then it
 /// holds the pipe open, so there is no moment at which the host's death could leave it behind.
@@ -63,7 +74,8 @@ struct Groups {
 
 #[derive(Debug)]
 struct Group {
-    leader: Pid,
+    /// The process groups to signal: the container's own, and the [`offshoots`] found by earlier signals.
+    leaders: Vec<Pid>,
     /// It has had SIGTERM, and not yet SIGKILL.
     in_grace: bool,
 }
@@ -121,7 +133,7 @@ impl Processes {
         }
         let pipe = groups.pipe.as_ref().expect("only the drop closes the pipe");
         let child = bash.stdin(pipe.try_clone()?).spawn()?;
-        groups.live.insert(container, Group { leader: Pid::from_child(&child), in_grace: false });
+        groups.live.insert(container, Group { leaders: vec![Pid::from_child(&child)], in_grace: false });
         hand_over.send(child).expect("the thread waits for its child");
         Ok(())
     }
@@ -160,9 +172,34 @@ impl Drop for Processes {
 impl Group {
     fn signal(&mut self, signal: Signal) {
         self.in_grace = signal == Signal::TERM;
-        // This fails only if no member is left, or none that we may signal.
-        let _ = kill_process_group(self.leader, signal);
+        self.leaders.extend(offshoots(&self.leaders));
+        for &group in &self.leaders {
+            // This fails only if no member is left, or none that we may signal.
+            let _ = kill_process_group(group, signal);
+        }
     }
+
+    /// Forgets the groups that have emptied, since their numbers are free for others.
+    fn has_members(&mut self) -> bool {
+        self.leaders.retain(|&group| test_kill_process_group(group).is_ok());
+        !self.leaders.is_empty()
+    }
+}
+
+/// The descendants of `roots` that lead groups of their own, as GNU `timeout` does. Only Linux lists them.
+fn offshoots(roots: &[Pid]) -> Vec<Pid> {
+    let (mut pending, mut found) = (roots.to_vec(), Vec::new());
+    while let Some(parent) = pending.pop() {
+        for task in fs::read_dir(format!("/proc/{}/task", parent.as_raw_nonzero())).into_iter().flatten().flatten() {
+            let children = fs::read_to_string(task.path().join("children")).unwrap_or_default();
+            let children = children.split_whitespace().filter_map(|child| Pid::from_raw(child.parse().ok()?));
+            pending.extend(children.filter(|child| !roots.contains(child)));
+        }
+        if !roots.contains(&parent) && getpgid(Some(parent)) == Ok(parent) {
+            found.push(parent);
+        }
+    }
+    found
 }
 
 impl Shared {
@@ -174,19 +211,18 @@ impl Shared {
         let _ = retry_on_intr(|| waitid(WaitId::Pid(leader), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT));
 
         let mut groups = self.groups.lock();
-        let in_grace = |groups: &Groups| groups.live.get(&container).is_some_and(|group| group.in_grace);
-        let mut has_members = true;
         // The leader is often just a shell, which SIGTERM ends at once. The program under it keeps its time to tidy
         // up. To see the group empty we must reap the leader; from then on the other members hold the number.
-        while has_members && in_grace(&groups) {
-            let _ = child.wait();
-            has_members = test_kill_process_group(leader).is_ok();
-            if has_members {
-                self.ended.wait_for(&mut groups, GRACE_POLL);
+        while let Some(group) = groups.live.get_mut(&container) {
+            if !group.in_grace {
+                group.signal(Signal::KILL);
+                break;
             }
-        }
-        if has_members {
-            let _ = kill_process_group(leader, Signal::KILL);
+            let _ = child.wait();
+            if !group.has_members() {
+                break;
+            }
+            self.ended.wait_for(&mut groups, GRACE_POLL);
         }
         if let Some(pipe) = &mut groups.pipe {
             // One short write, which cannot mix with a child's. If the watchdog is gone, the next spawn says so.

@@ -53,6 +53,16 @@ fn even_sigkill_leaves_nothing_and_the_next_run_tidies_up() {
 }
 
 #[test]
+fn a_descendant_in_a_group_of_its_own_does_not_outlive_the_command() {
+    let flags = r#"--shell_command 'set -m; sleep 300 & echo $! >"$TMPDIR/pids"; wait'"#;
+    for signal in [Signal::INT, Signal::KILL].into_iter().filter(|_| crate::liveness::lists_children()) {
+        let scratch = Scratch::new();
+        stop(start(&scratch, scratch.command(flags), 1), signal);
+        assert_all_end(&scratch.path("pids"), 1);
+    }
+}
+
+#[test]
 fn the_timeout_kills_the_application() {
     Scratch::new().shell("--shell_command 'sleep 300' --timeout 100").expect(2, &["is KILLED", "--timeout"]);
 }

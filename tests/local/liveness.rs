@@ -40,3 +40,8 @@ pub(crate) fn assert_all_end(file: &Path, count: usize) {
     assert_eq!(pids.len(), count);
     eventually(|| !pids.iter().any(|pid| is_alive(pid)));
 }
+
+/// Whether the system lists a process's children, without which those that leave its group cannot be found.
+pub(crate) fn lists_children() -> bool {
+    Path::new("/proc/thread-self/children").exists()
+}

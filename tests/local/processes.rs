@@ -109,3 +109,15 @@ fn a_job_needs_no_heartbeat_to_come_round() {
     let job = ShellJob::command("true").containers(60).timeout(LIMIT).build().unwrap();
     assert!(cluster.run_shell(job, |_| {}).unwrap().is_success());
 }
+
+#[test]
+fn a_descendant_in_a_group_of_its_own_is_stopped_too() {
+    if !crate::liveness::lists_children() {
+        return;
+    }
+    let mut rig = Rig::new();
+    let app = rig.start(r#"set -m; (trap '' TERM; echo $BASHPID >"$SCRATCH/pids"; exec sleep 300) & wait"#, 1);
+    rig.cluster.kill(app).unwrap();
+    rig.cluster.wait(app, LIMIT).unwrap();
+    assert_all_end(&rig.path("pids"), 1);
+}
