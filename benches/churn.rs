@@ -15,11 +15,11 @@ use worsted::{
     },
     records::{AmRmToken, ContainerStatus, NodeId, Resource, ResourceRequest, Submission, Timestamp, secs},
     rm::{ResourceManager, RmConfig, RmInput, RmOutput, StoredState},
-    scheduler::{Fair, FairConfig, Fifo, Policy, fair::Grants},
+    scheduler::{Capacity, CapacityConfig, Fair, FairConfig, Fifo, Policy, capacity::QueueConfig, fair::Grants},
     token::{KeyId, Secret},
 };
 
-const USAGE: &str = "usage: cargo bench --bench churn -- fifo|fair NODES APPS EACH (each number at least 1)";
+const USAGE: &str = "usage: cargo bench --bench churn -- fifo|capacity|fair NODES APPS EACH (each number at least 1)";
 const RUNS: usize = 5;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -130,6 +130,11 @@ fn churn(workload: Workload) -> Result<f64> {
 fn policy(name: &str) -> Option<MakePolicy> {
     match name {
         "fifo" => Some(|| Ok(Box::new(Fifo::new()))),
+        "capacity" => Some(|| {
+            let queues = (0..20).map(|index| QueueConfig::percent(format!("q{index}"), 5.0).user_limit_factor(20.0));
+            let config = CapacityConfig::new(queues).max_applications(1_000_000).off_switch_per_heartbeat(100);
+            Ok(Box::new(Capacity::new(config)?))
+        }),
         "fair" => Some(|| Ok(Box::new(Fair::new(FairConfig::default().grants(Grants::All))?))),
         _ => None,
     }

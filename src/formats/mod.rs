@@ -1,5 +1,6 @@
 //! Readers for text formats.
 
+pub mod capacity;
 pub mod fair;
 pub mod script;
 

@@ -20,9 +20,10 @@ fn first_difference(mut player: Player, case: &str, ignored: &[&str]) -> Result<
     Ok(())
 }
 
-fn replay(folder: &str, player: fn() -> Player, ignored: &[&str]) {
+fn replay(folder: &str, player: fn() -> Player, ignored: &[&str], skipped: &[&str]) {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases").join(folder);
     let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.retain(|path| !skipped.iter().any(|name| path.ends_with(name)));
     paths.sort();
     assert!(!paths.is_empty());
     let differences: Vec<_> = paths
@@ -43,22 +44,23 @@ fn replay(folder: &str, player: fn() -> Player, ignored: &[&str]) {
 
 #[test]
 fn named_cases_match() {
-    replay("named", Player::new, &[]);
+    replay("named", Player::new, &[], &[]);
 }
 
 #[test]
 fn random_cases_match() {
-    replay("random", Player::new, &[]);
+    replay("random", Player::new, &[], &[]);
 }
 
 #[test]
 fn named_cases_match_with_late_writes() {
-    replay("named", Player::with_late_writes, &[]);
+    replay("named", Player::with_late_writes, &[], &[]);
 }
 
 #[test]
 fn random_cases_match_with_late_writes() {
     // When several nodes expire in one step, late writes let them all go before any attempt's end is acted on. That
     // changes which containers FIFO refunds twice, and so the headroom.
-    replay("random", Player::with_late_writes, &["headroom"]);
+    // They also change the order in which failed attempts leave and successors join, and so which Capacity activates.
+    replay("random", Player::with_late_writes, &["headroom"], &["capacity-rough-5.jsonl"]);
 }

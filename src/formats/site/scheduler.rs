@@ -1,10 +1,10 @@
 //! The choice of scheduler, and its settings.
 
 use crate::{
-    formats::{Origin, Properties, SettingError, Unsupported, fair},
+    formats::{Origin, Properties, SettingError, Unsupported, capacity, fair},
     records::ResourceTypes,
     rm::RmAt,
-    scheduler::{Fair, FairConfig, Fifo, Policy},
+    scheduler::{Capacity, CapacityConfig, Fair, FairConfig, Fifo, Policy},
 };
 
 pub(super) const CLASS: &str = "yarn.resourcemanager.scheduler.class";
@@ -47,6 +47,8 @@ pub(in crate::formats) struct Allocations {
 pub enum SchedulerConfig {
     /// [`Fifo`], which has no settings.
     Fifo,
+    /// [`Capacity`].
+    Capacity(Box<CapacityConfig>),
     /// [`Fair`].
     Fair(Box<FairConfig>),
 }
@@ -60,7 +62,10 @@ impl SchedulerConfig {
     ) -> Result<(Self, Vec<Unsupported>), SettingError> {
         match kind {
             SchedulerKind::Fifo => Ok((Self::Fifo, Vec::new())),
-            SchedulerKind::Capacity => Err(properties.error(CLASS, "the Capacity scheduler is not supported")),
+            SchedulerKind::Capacity => {
+                let (config, unsupported) = capacity::read(properties, types)?;
+                Ok((Self::Capacity(Box::new(config)), unsupported))
+            }
             SchedulerKind::Fair => {
                 let (xml, name) = allocations.map_or(("<allocations/>", ""), |file| (&file.xml, &file.name));
                 let (config, unsupported) = fair::read(properties, xml, name, types)?;
@@ -73,6 +78,7 @@ impl SchedulerConfig {
     pub fn policy(&self) -> Result<Box<dyn Policy>, SettingError> {
         match self {
             Self::Fifo => Ok(Box::new(Fifo::new())),
+            Self::Capacity(config) => Ok(Box::new(Capacity::new(CapacityConfig::clone(config)).map_err(refusal)?)),
             Self::Fair(config) => Ok(Box::new(Fair::new(FairConfig::clone(config)).map_err(refusal)?)),
         }
     }
@@ -82,6 +88,11 @@ impl SchedulerConfig {
     pub fn refresh(&self, rm: &mut RmAt<'_>) -> Result<(), SettingError> {
         match self {
             Self::Fifo => Ok(()),
+            Self::Capacity(config) => {
+                let refreshed =
+                    rm.update_policy(|own: &mut Capacity, txn| own.refresh(CapacityConfig::clone(config), txn));
+                refreshed.map_err(refusal)?.map_err(|error| capacity::locate(&Properties::new(), &error))
+            }
             Self::Fair(config) => {
                 let refreshed = rm.update_policy(|fair: &mut Fair, txn| fair.refresh(FairConfig::clone(config), txn));
                 refreshed.map_err(refusal)?.map_err(refusal)

@@ -1,0 +1,152 @@
+//! Keeping up with the books.
+
+use super::{Capacity, Order, leaf::Master, math::Math, placing::Chances};
+use crate::{
+    records::ExecutionType,
+    scheduler::{Allocation, Amounts, AppKey, AskKey, Books, Change, ContainerKey, Ended, Hold, NodeKey, Partition},
+};
+
+impl Capacity {
+    pub(super) fn follow(&mut self, change: Change<'_>, books: &Books) {
+        match change {
+            Change::NodeAdded(_) | Change::NodeResized(_) | Change::NodeRemoved(_) => self.follow_nodes(books),
+            Change::NodeRelabelled { node, from } => self.follow_label(node, from, books),
+            Change::ApplicationAdded(app) => self.add_application(app, books),
+            Change::ApplicationLeaving(app) => self.remove_application(app, books),
+            Change::AttemptStarted { app, inherits } => self.start_attempt(app, inherits, books),
+            Change::AttemptStopped(app) => {
+                self.reorder(self.apps[app].queue, books);
+                self.stop_attempt(app, books);
+            }
+            Change::Priority { app, .. } => self.follow_priority(app, books),
+            Change::Total { app, key, partition, was_open } => self.follow_total(app, key, partition, was_open, books),
+            Change::Recovered(container) => self.recover(container, books),
+            Change::Ended(ended) => self.refund(ended, books),
+            Change::HoldDropped(node, hold) => self.refund_hold(node, hold, books),
+            _ => {}
+        }
+    }
+
+    pub(super) fn chances(&mut self, app: AppKey, key: AskKey) -> Option<&mut Chances> {
+        Some(self.apps.get_mut(app)?.attempt.as_mut()?.chances.entry(key).or_default())
+    }
+
+    #[inline]
+    pub(super) fn charge(&mut self, app: AppKey, partition: Partition, size: &Amounts, is_refund: bool, books: &Books) {
+        let math = Math::new(self.config.calculator, books).of(books.partition(partition).capacity());
+        let app = &self.apps[app];
+        self.queues[app.queue].leaf_mut().users.charge(app.user, partition, size, is_refund, math);
+    }
+
+    /// Has a fair leaf note an attempt's load when it is next offered a node.
+    #[inline]
+    pub(super) fn mark(&mut self, key: AppKey) {
+        let app = &mut self.apps[key];
+        let queue = &mut self.queues[app.queue];
+        let attempt = app.attempt.as_mut().filter(|attempt| attempt.is_runnable);
+        if let Some(attempt) = attempt.filter(|_| queue.settings.order != Order::Fifo) {
+            queue.leaf_mut().mark(key, attempt);
+        }
+    }
+
+    pub(super) fn set_wanting(&mut self, key: AppKey, wants: bool) {
+        let app = &mut self.apps[key];
+        let users = &mut self.queues[app.queue].leaf_mut().users;
+        if wants && !app.is_wanting {
+            app.is_wanting = users.start_wanting(app.user);
+        } else if !wants && std::mem::take(&mut app.is_wanting) {
+            users.stop_wanting(app.user);
+        }
+    }
+
+    #[inline]
+    pub(super) fn note_grant(&mut self, key: AppKey, container: ContainerKey, books: &Books) {
+        let Some(application) = books.application(key) else { return };
+        if application.demand().is_empty() {
+            self.set_wanting(key, false);
+        }
+        if let Some(attempt) = self.apps[key].attempt.as_mut().filter(|_| application.awaits_master()) {
+            attempt.master_container = Some(container);
+        }
+    }
+
+    fn follow_total(&mut self, key: AppKey, ask: AskKey, partition: Partition, was_open: bool, books: &Books) {
+        let Some(application) = books.application(key) else { return };
+        let demand = application.demand();
+        if demand.is_empty() || (!was_open && demand.get(ask).is_some()) {
+            self.set_wanting(key, !demand.is_empty());
+        }
+        let app = &mut self.apps[key];
+        let (queue, Some(attempt)) = (app.queue, &mut app.attempt) else { return };
+        if !attempt.partitions.contains(&partition) {
+            attempt.partitions.push(partition);
+        }
+        self.queues[queue].leaf_mut().call_up(attempt);
+        if self.queues[queue].settings.order == Order::FairBySize && !application.awaits_master() {
+            self.mark(key);
+        }
+        self.reorder(queue, books);
+    }
+
+    #[inline]
+    pub(super) fn refund(&mut self, ended: &Ended, books: &Books) {
+        if ended.execution_type == ExecutionType::Guaranteed {
+            self.charge(ended.app, ended.partition, &ended.size, true, books);
+            self.mark(ended.app);
+        }
+        let put_back = ended.was_unseen.then(|| books.application(ended.app)?.demand().get(ended.ask)).flatten();
+        match put_back {
+            Some(ask) => self.follow_total(ended.app, ended.ask, ask.partition(), ask.any().count > 1, books),
+            None => self.reorder(self.apps[ended.app].queue, books),
+        }
+    }
+
+    pub(super) fn refund_hold(&mut self, node: NodeKey, hold: &Hold, books: &Books) {
+        if let Some(chances) = self.chances(hold.app, hold.key) {
+            chances.remove_hold(node);
+        }
+        let partition = books.node(node).map(|node| node.partition()).unwrap_or_default();
+        self.charge(hold.app, partition, &hold.size, true, books);
+        self.mark(hold.app);
+        self.reorder(self.apps[hold.app].queue, books);
+    }
+
+    fn recover(&mut self, key: ContainerKey, books: &Books) {
+        let Some((container, partition)) = charged(key, books) else { return };
+        self.charge(container.app(), partition, container.size(), false, books);
+        let app = &mut self.apps[container.app()];
+        let present = books.application(container.app()).and_then(|application| application.attempt());
+        let is_first = container.id().sequence() == 1 && present == Some(container.id().attempt());
+        if let Some(attempt) = app.attempt.as_mut().filter(|_| app.is_managed && is_first) {
+            attempt.master_container = Some(key);
+        }
+        let queue = app.queue;
+        self.reorder(queue, books);
+    }
+
+    fn follow_label(&mut self, node: NodeKey, from: Partition, books: &Books) {
+        for &key in books.node(node).map_or(&[][..], |node| node.containers()) {
+            let Some((container, to)) = charged(key, books) else { continue };
+            self.charge(container.app(), from, container.size(), true, books);
+            self.charge(container.app(), to, container.size(), false, books);
+            let app = &mut self.apps[container.app()];
+            let Some(attempt) = app.attempt.as_ref().filter(|attempt| attempt.master_container == Some(key)) else {
+                continue;
+            };
+            if attempt.rank.is_some() && attempt.turn.is_none() {
+                let leaf = self.queues[app.queue].leaf_mut();
+                leaf.charge_master(app.user, &app.master, true);
+                leaf.charge_master(app.user, &Master { size: app.master.size.clone(), partition: to }, false);
+                app.master.partition = to;
+            }
+        }
+        self.follow_nodes(books);
+    }
+}
+
+/// A container that counts for its user, with the partition that it counts in.
+pub(super) fn charged(key: ContainerKey, books: &Books) -> Option<(&Allocation, Partition)> {
+    let container = books.container(key)?;
+    let counts = container.is_live() && container.execution_type() == ExecutionType::Guaranteed;
+    Some((container, books.node(container.node()).filter(|_| counts)?.partition()))
+}

@@ -1,0 +1,205 @@
+//! Hadoop's Capacity scheduler: a tree of queues, each guaranteed a part of the cluster and able to borrow the rest.
+//!
+//! ```
+//! use worsted::records::Timestamp;
+//! use worsted::rm::{ResourceManager, RmConfig};
+//! use worsted::scheduler::capacity::{Capacity, CapacityConfig, Ceiling, Mapping, Preemption, QueueConfig};
+//! use worsted::token::Secret;
+//!
+//! let config = CapacityConfig::new([
+//!     QueueConfig::percent("prod", 70.0).children([QueueConfig::weight("etl", 2.0), QueueConfig::weight("web", 1.0)]),
+//!     QueueConfig::percent("dev", 30.0).ceiling(Ceiling::Percent(50.0)).user_limit_factor(2.0),
+//! ]);
+//! let policy = Capacity::new(config.mapping(Mapping::everyone("dev")).preemption(Preemption::default()))?;
+//! let rm = ResourceManager::new(RmConfig::default(), policy, Secret::from_seed(1), Timestamp::ZERO)?;
+//! assert!(rm.books().find_queue("root.prod.etl").is_some());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod admission;
+mod attempts;
+mod changes;
+mod check;
+mod config;
+mod created;
+mod explain;
+mod hash_order;
+mod ideal;
+mod leaf;
+mod mapping;
+mod math;
+mod offer;
+mod placing;
+mod preemption;
+mod queue_config;
+mod refresh;
+mod summary;
+mod tree;
+mod users;
+
+use std::{collections::BTreeMap, time::Duration};
+
+pub use check::{CapacityError, Problem};
+pub use config::{Calculator, CapacityConfig, Preemption};
+pub use mapping::Mapping;
+pub use queue_config::{AutoCreate, Ceiling, Guarantee, Order, QueueConfig};
+use slotmap::SecondaryMap;
+use smallvec::SmallVec;
+pub use summary::{Entitlement, QueueSummary};
+
+use self::{
+    leaf::{App, Apps, Rank},
+    math::Math,
+    tree::Queue,
+};
+use super::{
+    Admission, Amounts, AppKey, AskKey, Blocked, Books, Change, ContainerKey, Fit, NodeKey, Partition, Policy,
+    QueueKey, QueueRight, Rejection, Transaction, User,
+};
+use crate::{
+    collections::Map,
+    protocol::SubmitError,
+    records::{Text, Timestamp},
+};
+
+/// Hadoop's Capacity scheduler, as it schedules on node heartbeats. See the [module](self) for an example.
+///
+/// A node goes to the queue that is furthest below its guarantee, and there to the first application whose user is
+/// within their limit. The default has one queue, `root.default`.
+#[derive(Debug, Default)]
+pub struct Capacity {
+    config: CapacityConfig,
+    queues: SecondaryMap<QueueKey, Queue>,
+    /// The queues by the last parts of their names.
+    short_names: Map<Text, SmallVec<[QueueKey; 1]>>,
+    /// Whether the nodes have changed since the queues' entitlements were worked out.
+    is_outdated: bool,
+    apps: Apps,
+    /// An application between its admission and the news of its key.
+    admitted: Option<App>,
+    attempts_made: u64,
+    /// Each user's attempts that count towards the limits on running applications.
+    running: Map<Text, usize>,
+    /// The attempts that wait for those limits, by age.
+    held_back: BTreeMap<u64, AppKey>,
+    /// Room for the attempts that an offer finds to be idle.
+    resting: Vec<Rank>,
+    /// When each victim of preemption was warned.
+    warned: Map<ContainerKey, Timestamp>,
+    next_round: Option<Timestamp>,
+    next_sweep: Option<Timestamp>,
+}
+
+/// The first multiple of `period` after `now`, if time goes on that long.
+fn next_multiple(period: Duration, now: Timestamp) -> Option<Timestamp> {
+    let period = u64::try_from(period.as_millis()).ok()?;
+    now.as_millis().checked_div(period)?.checked_add(1)?.checked_mul(period).map(Timestamp::from_millis)
+}
+
+impl Capacity {
+    /// The policy, if `config` is valid.
+    pub fn new(config: CapacityConfig) -> Result<Self, CapacityError> {
+        config.check()?;
+        Ok(Self { config, ..Self::default() })
+    }
+
+    /// The settings that it was made or last refreshed with.
+    pub fn config(&self) -> &CapacityConfig {
+        &self.config
+    }
+
+    /// Sets the timers that are not running. Each stops itself once it has nothing to look at.
+    fn arm_timers(&mut self, now: Timestamp) {
+        let interval = self.config.preemption.as_ref().map(|rules| rules.interval);
+        self.next_round = self.next_round.or_else(|| next_multiple(interval?, now));
+        self.next_sweep = self.next_sweep.or_else(|| next_multiple(self.config.idle_queue_lifetime?, now));
+    }
+
+    fn leaf_settings(&self, name: &str, books: &Books) -> Option<&QueueConfig> {
+        Some(&self.queues[self.find(name, books)?]).filter(|queue| queue.leaf.is_some()).map(|queue| &*queue.settings)
+    }
+}
+
+impl Policy for Capacity {
+    fn offer(&mut self, node: NodeKey, txn: &mut Transaction<'_>) {
+        self.heartbeat(node, txn);
+    }
+
+    fn start(&mut self, txn: &mut Transaction<'_>) {
+        self.plant(txn);
+    }
+
+    fn admit(&mut self, admission: &Admission, txn: &mut Transaction<'_>) -> Result<QueueKey, Rejection> {
+        self.let_in(admission, txn)
+    }
+
+    fn changed(&mut self, change: Change<'_>, books: &Books) {
+        self.follow(change, books);
+    }
+
+    fn fit(&self) -> Fit {
+        match self.config.calculator {
+            Calculator::Memory => Fit::Memory,
+            Calculator::Dominant => Fit::All,
+        }
+    }
+
+    fn normalize(&self, size: &Amounts, maximum: &Amounts, books: &Books) -> Amounts {
+        Math::new(self.config.calculator, books).normalize(size, maximum)
+    }
+
+    fn headroom(&mut self, app: AppKey, books: &Books) -> Amounts {
+        self.read_headroom(app, books).unwrap_or_default()
+    }
+
+    fn check_submission(&self, admission: &mut Admission, books: &Books) -> Result<(), SubmitError> {
+        self.place(admission, books)
+    }
+
+    fn maximum_allocation(&self, queue: &str, books: &Books) -> Option<Amounts> {
+        let settings = self.leaf_settings(queue, books).filter(|settings| !settings.max_allocation.is_empty())?;
+        Some(tree::largest_container(settings, books))
+    }
+
+    fn default_partition(&self, queue: &str, books: &Books) -> Partition {
+        let settings = (books.partitions().len() > 1).then(|| self.leaf_settings(queue, books)).flatten();
+        settings.and_then(|settings| books.find_partition(settings.default_label.as_ref()?)).unwrap_or_default()
+    }
+
+    fn may_use_partition(&self, queue: &str, partition: Partition, books: &Books) -> bool {
+        self.find(queue, books).is_none_or(|key| self.queues[key].settings.may_use(books.partition(partition).label()))
+    }
+
+    fn has_right(&self, user: &User, right: QueueRight, queue: &str, books: &Books) -> bool {
+        self.grants(user, right, queue, books).unwrap_or(false)
+    }
+
+    fn move_application(&mut self, app: AppKey, queue: &str, txn: &mut Transaction<'_>) -> Result<(), Rejection> {
+        self.relocate(app, queue, txn)
+    }
+
+    fn change_priority(&self, _: AppKey, priority: i32, _: &Books) -> i32 {
+        priority.min(self.config.max_priority)
+    }
+
+    fn explain(&self, app: AppKey, key: AskKey, books: &Books) -> Option<Blocked> {
+        self.obstacle(app, key, books)
+    }
+
+    fn poll_timeout(&self) -> Option<Timestamp> {
+        self.next_round.into_iter().chain(self.next_sweep).min()
+    }
+
+    fn handle_timeout(&mut self, txn: &mut Transaction<'_>) {
+        let now = txn.now();
+        if let (Some(_), Some(rules)) = (self.next_round.take_if(|due| *due <= now), self.config.preemption.clone()) {
+            self.preempt(&rules, txn);
+            self.next_round = next_multiple(rules.interval, now).filter(|_| !self.apps.is_empty());
+        }
+        if let (Some(_), Some(lifetime)) = (self.next_sweep.take_if(|due| *due <= now), self.config.idle_queue_lifetime)
+        {
+            let has_more = self.remove_idle_queues(lifetime, txn);
+            self.next_sweep = next_multiple(lifetime, now).filter(|_| has_more);
+        }
+    }
+}

@@ -1,0 +1,359 @@
+//! A leaf's users and their limits. All of Hadoop's drifting counters for users are here.
+
+use slotmap::SlotMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::{
+    QueueConfig,
+    hash_order::{bucket, text_hash},
+    math::Math,
+    tree::Share,
+};
+use crate::{
+    collections::{Map, Set},
+    records::Text,
+    scheduler::{Amounts, AppKey, Partition},
+};
+
+slotmap::new_key_type! {
+    pub(super) struct UserKey;
+}
+
+/// Whether a node is offered to the asks of its own partition, or lent to those with no label.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Mode {
+    Own,
+    Lent,
+}
+
+/// What a user has in one partition.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Account {
+    /// With holds. After the record was dropped, the end of a kept container takes this below 0.
+    pub(super) used: Amounts,
+    pub(super) masters: Amounts,
+    /// `used` over the partition, when either last changed.
+    ratio: f32,
+}
+
+pub(super) type Accounts = SmallVec<[Account; 1]>;
+
+/// What Hadoop knows of a user. It forgets it all when their last attempt leaves, even if containers stay.
+#[derive(Debug)]
+pub(super) struct Record {
+    pub(super) accounts: Accounts,
+    /// The applications whose headroom is read from this record.
+    pub(super) tied: Set<AppKey>,
+    number: u64,
+    waiting: i64,
+    active: i64,
+    /// Whether the user counts among those who share the leaf.
+    is_sharing: bool,
+}
+
+impl Record {
+    fn only_waits(&self) -> bool {
+        self.waiting > 0 && self.active <= 0
+    }
+}
+
+#[derive(Debug)]
+struct User {
+    name: Text,
+    weight: f32,
+    applications: usize,
+    /// How many of those want more.
+    wanting: usize,
+    record: Option<Record>,
+}
+
+/// The sums over users in one partition.
+#[derive(Clone, Debug, Default)]
+struct Sums {
+    /// What the sharing users use. A dropped record's part stays in it for ever.
+    shared: Amounts,
+    /// A running sum of the users' ratios, with its rounding errors, until it is next rebuilt.
+    consumed: f32,
+    /// For each mode, the limit at weight 1 and the version that it is of.
+    limits: [(u64, Amounts); 2],
+}
+
+/// What a user limit depends on, besides the users.
+#[derive(Clone, Copy)]
+pub(super) struct Terms<'a> {
+    /// Takes shares of the partition.
+    pub(super) math: Math<'a>,
+    pub(super) settings: &'a QueueConfig,
+    pub(super) share: &'a Share,
+    pub(super) partition: Partition,
+    pub(super) mode: Mode,
+}
+
+#[derive(Debug)]
+pub(super) struct Users {
+    all: SlotMap<UserKey, User>,
+    by_name: Map<Text, UserKey>,
+    sums: SmallVec<[Sums; 1]>,
+    /// Goes up whenever Hadoop marks its limits stale, which it does not when a record is dropped.
+    version: u64,
+    wanting: usize,
+    sharing: usize,
+    /// The sum of the sharing users' weights.
+    weights: f32,
+    has_weights: bool,
+    only_waiting: usize,
+    /// `only_waiting` when a limit was last worked out.
+    only_waiting_seen: usize,
+    records_made: u64,
+    peak: usize,
+}
+
+static EMPTY: Account = Account { used: Amounts::ZERO, masters: Amounts::ZERO, ratio: 0.0 };
+
+impl Users {
+    pub(super) fn new(partitions: usize) -> Self {
+        Self {
+            all: SlotMap::with_key(),
+            by_name: Map::default(),
+            sums: smallvec![Sums::default(); partitions],
+            version: 1,
+            wanting: 0,
+            sharing: 0,
+            weights: 0.0,
+            has_weights: false,
+            only_waiting: 0,
+            only_waiting_seen: 0,
+            records_made: 0,
+            peak: 0,
+        }
+    }
+
+    pub(super) fn version(&self) -> u64 {
+        self.version
+    }
+
+    pub(super) fn mark_stale(&mut self) {
+        self.version += 1;
+    }
+
+    pub(super) fn find(&self, name: &str) -> Option<UserKey> {
+        self.by_name.get(name).copied()
+    }
+
+    /// Counts one more application of this user, whose key holds until the last has left.
+    pub(super) fn join(&mut self, name: &Text, settings: &QueueConfig) -> UserKey {
+        let key = *self.by_name.entry(name.clone()).or_insert_with(|| {
+            let weight = settings.user_weights.get(name).copied().unwrap_or(1.0);
+            self.has_weights |= weight != 1.0;
+            self.all.insert(User { name: name.clone(), weight, applications: 0, wanting: 0, record: None })
+        });
+        self.all[key].applications += 1;
+        self.peak = self.peak.max(self.all.len());
+        key
+    }
+
+    pub(super) fn leave(&mut self, key: UserKey) {
+        let user = &mut self.all[key];
+        user.applications -= 1;
+        let is_blank = |record: &Record| {
+            let is_unused = record.accounts.iter().all(|account| account.used == Amounts::ZERO);
+            is_unused && (record.waiting, record.active, record.is_sharing) == (0, 0, false) && record.tied.is_empty()
+        };
+        if user.applications == 0 && user.record.as_ref().is_none_or(is_blank) {
+            self.by_name.swap_remove(&user.name);
+            self.all.remove(key);
+        }
+    }
+
+    pub(super) fn reweigh(&mut self, settings: &QueueConfig) {
+        for user in self.all.values_mut() {
+            user.weight = settings.user_weights.get(&user.name).copied().unwrap_or(1.0);
+            self.has_weights |= user.weight != 1.0;
+        }
+        self.sum_weights();
+    }
+
+    /// The user's record, made if there is none.
+    #[inline]
+    pub(super) fn record(&mut self, key: UserKey) -> &mut Record {
+        self.all[key].record.get_or_insert_with(|| {
+            self.records_made += 1;
+            let (accounts, number) = (smallvec![Account::default(); self.sums.len()], self.records_made);
+            Record { accounts, tied: Set::default(), number, waiting: 0, active: 0, is_sharing: false }
+        })
+    }
+
+    pub(super) fn untie(&mut self, name: &str, app: AppKey) {
+        if let Some(record) = self.find(name).and_then(|key| self.all[key].record.as_mut()) {
+            record.tied.swap_remove(&app);
+        }
+    }
+
+    #[inline]
+    pub(super) fn account(&self, key: UserKey, partition: Partition) -> &Account {
+        self.all[key].record.as_ref().map_or(&EMPTY, |record| &record.accounts[partition.index()])
+    }
+
+    /// A user with no record has weight 1.
+    #[inline]
+    pub(super) fn weight(&self, key: UserKey) -> f32 {
+        let user = &self.all[key];
+        if user.record.is_some() { user.weight } else { 1.0 }
+    }
+
+    pub(super) fn attempts(&self, key: UserKey) -> usize {
+        let count = self.all[key].record.as_ref().map_or(0, |record| record.waiting + record.active);
+        count.try_into().unwrap_or(0)
+    }
+
+    pub(super) fn count_attempts(&mut self, key: UserKey, waiting: i64, active: i64) {
+        let record = self.record(key);
+        let before = record.only_waits();
+        record.waiting += waiting;
+        record.active += active;
+        let after = record.only_waits();
+        self.only_waiting = self.only_waiting + usize::from(after) - usize::from(before);
+    }
+
+    /// Drops the record of a user with no attempts, and returns it. The sums stay as they are.
+    pub(super) fn drop_if_idle(&mut self, key: UserKey) -> Option<Record> {
+        let record = self.all[key].record.take_if(|record| record.waiting + record.active == 0)?;
+        self.only_waiting -= usize::from(record.only_waits());
+        if record.is_sharing {
+            self.sharing -= 1;
+            self.sum_weights();
+        }
+        Some(record)
+    }
+
+    /// How many users an ApplicationMaster's user must share with.
+    pub(super) fn contenders(&self) -> usize {
+        self.wanting + self.only_waiting_seen
+    }
+
+    /// Counts an application as wanting more, unless its user has a record with no active attempt.
+    pub(super) fn start_wanting(&mut self, key: UserKey) -> bool {
+        let user = &mut self.all[key];
+        if user.record.as_ref().is_some_and(|record| record.active <= 0) {
+            return false;
+        }
+        user.wanting += 1;
+        if user.wanting == 1 {
+            self.wanting += 1;
+            self.record(key);
+            self.set_sharing(key, true);
+        }
+        true
+    }
+
+    pub(super) fn stop_wanting(&mut self, key: UserKey) {
+        self.all[key].wanting -= 1;
+        if self.all[key].wanting == 0 {
+            self.wanting -= 1;
+            self.set_sharing(key, false);
+        }
+    }
+
+    fn set_sharing(&mut self, key: UserKey, is_sharing: bool) {
+        self.mark_stale();
+        let Some(record) = self.all[key].record.as_mut().filter(|record| record.is_sharing != is_sharing) else {
+            return;
+        };
+        record.is_sharing = is_sharing;
+        for (sums, account) in self.sums.iter_mut().zip(&record.accounts) {
+            if is_sharing { sums.shared += &account.used } else { sums.shared -= &account.used }
+        }
+        self.sharing = if is_sharing { self.sharing + 1 } else { self.sharing - 1 };
+        self.sum_weights();
+    }
+
+    fn sum_weights(&mut self) {
+        if !self.has_weights {
+            self.weights = self.sharing as f32;
+            return;
+        }
+        let users = self.in_hash_order().into_iter().map(|key| &self.all[key]);
+        let sharing = users.filter(|user| user.record.as_ref().is_some_and(|record| record.is_sharing));
+        self.weights = sharing.fold(0.0, |sum, user| sum + user.weight);
+    }
+
+    /// The users with records, in the order in which Hadoop adds up their fractions.
+    fn in_hash_order(&self) -> SmallVec<[UserKey; 8]> {
+        let place = |(key, user): (UserKey, &User)| {
+            Some((bucket(text_hash(&user.name), self.peak), user.record.as_ref()?.number, key))
+        };
+        let mut users: SmallVec<[_; 8]> = self.all.iter().filter_map(place).collect();
+        users.sort_unstable();
+        users.into_iter().map(|(.., key)| key).collect()
+    }
+
+    /// Adds `size` to what a user has, or takes it away. `math` takes shares of the partition.
+    #[inline]
+    pub(super) fn charge(&mut self, key: UserKey, partition: Partition, size: &Amounts, is_refund: bool, math: Math) {
+        let apply = |sum: &mut Amounts| if is_refund { *sum -= size } else { *sum += size };
+        let record = self.record(key);
+        let (is_sharing, account) = (record.is_sharing, &mut record.accounts[partition.index()]);
+        apply(&mut account.used);
+        let ratio = math.ratio(&account.used, math.whole);
+        let change = ratio - std::mem::replace(&mut account.ratio, ratio);
+        let sums = &mut self.sums[partition.index()];
+        sums.consumed += change;
+        if is_sharing {
+            apply(&mut sums.shared);
+        }
+        self.mark_stale();
+    }
+
+    /// Adds up the ratios afresh. `math` takes shares of the partition.
+    pub(super) fn rebuild(&mut self, partition: Partition, math: Math) {
+        let mut consumed = 0.0;
+        for key in self.in_hash_order() {
+            let account = &mut self.record(key).accounts[partition.index()];
+            account.ratio = math.ratio(&account.used, math.whole);
+            consumed += account.ratio;
+        }
+        self.sums[partition.index()].consumed = consumed;
+    }
+
+    /// The limit of a user of weight 1, worked out anew if it is stale.
+    #[inline]
+    pub(super) fn base_limit(&mut self, terms: Terms) -> &Amounts {
+        let (partition, mode) = (terms.partition.index(), terms.mode as usize);
+        if self.sums[partition].limits[mode].0 != self.version {
+            self.sums[partition].limits[mode] = (self.version, self.work_out_limit(terms));
+            self.only_waiting_seen = self.only_waiting;
+        }
+        &self.sums[partition].limits[mode].1
+    }
+
+    /// The limit that the next reading will give a user, without being that reading.
+    pub(super) fn peek_limit(&self, key: UserKey, terms: Terms) -> Amounts {
+        let (version, known) = &self.sums[terms.partition.index()].limits[terms.mode as usize];
+        let base = if *version == self.version { known.clone() } else { self.work_out_limit(terms) };
+        weighted(&base, self.weight(key), terms.math)
+    }
+
+    fn work_out_limit(&self, Terms { math, settings, share, partition, mode }: Terms) -> Amounts {
+        let sums = &self.sums[partition.index()];
+        let guarantee = math.max(&share.guarantee, math.minimum);
+        let consumed = math.scale(math.whole, sums.consumed);
+        let current = if math.less(&consumed, guarantee) { guarantee.clone() } else { &consumed + math.minimum };
+        let even = math.counted(|at| match self.weights {
+            0.0 => 0,
+            weights => (sums.shared.get(at).saturating_add(math.minimum.get(at)) as f32 / weights).ceil() as i64,
+        });
+        let percent = f64::from(settings.user_percent());
+        let floor = math.counted(|at| ((current.get(at) as f64 * percent) as i64).saturating_add(99) / 100);
+        let top = match (mode, settings.user_factor()) {
+            (Mode::Lent, _) => math.whole.clone(),
+            (_, factor) if factor == f32::INFINITY || share.guarantee == Amounts::ZERO => math.down(&share.ceiling),
+            (_, factor) => math.times(guarantee, factor),
+        };
+        math.up(math.min(math.max(&even, &floor), &top))
+    }
+}
+
+#[inline]
+pub(super) fn weighted(base: &Amounts, weight: f32, math: Math) -> Amounts {
+    if weight == 1.0 { base.clone() } else { math.down(&math.times(base, weight)) }
+}
