@@ -286,7 +286,9 @@ impl Transaction<'_> {
         let node = &self.books.nodes[node_key];
         let ask = self.books.application(app).ok_or(MoveError::Stale)?.demand.get(key);
         let ask = ask.filter(|ask| ask.wants(node, level)).ok_or(MoveError::NotAsked)?;
-        if !self.books.may_run_in(ask.partition(), node) {
+        // A hold stays good for its ask, whichever partition that names later.
+        let is_own = node.hold().is_some_and(|hold| (hold.app, hold.key) == (app, key));
+        if !is_own && !self.books.may_run_in(ask.partition(), node) {
             return Err(MoveError::Partition);
         }
         Ok((node_key, node, ask, &ask.entry(node, level).ok_or(MoveError::NotAsked)?.size))

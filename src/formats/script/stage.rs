@@ -22,8 +22,9 @@ use crate::{
     token::Secret,
 };
 
-/// Thirteen digits, so that ids sort as text as a real cluster's do; and on the Fair scheduler's 500 ms grid.
-const START: Timestamp = Timestamp::from_millis(1_700_000_000_000);
+/// Thirteen digits, so that ids sort as text as a real cluster's do; and a multiple of any likely
+/// interval of a scheduler's timed work, which falls on such multiples.
+const START: Timestamp = Timestamp::from_millis(1_700_178_480_000);
 const PORT: u16 = 8041;
 const DEFAULT_USER: &str = "alice";
 

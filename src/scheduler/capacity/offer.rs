@@ -273,8 +273,7 @@ impl Capacity {
                 self.note_grant(app, container, txn.books());
                 self.reorder(self.apps[app].queue, txn.books());
             }
-            // The ask has moved to a partition that the node is not in, so the hold can never be filled.
-            Some(Err(crate::scheduler::MoveError::Partition)) => self.drop_hold(key, txn),
+
             _ => chances.count_retry(),
         }
     }
