@@ -19,7 +19,7 @@ fn run(mut cluster: Cluster, command: &str, containers: u32) {
 }
 
 fn applications() {
-    let mut criterion = Criterion::default().configure_from_args();
+    let mut criterion = Criterion::default().sample_size(30).configure_from_args();
     criterion.bench_function("three containers", |bencher| bencher.iter(|| run(three_nodes(), "exit 0", 3)));
     criterion.bench_function("three containers and a lost node", |bencher| {
         bencher.iter(|| {

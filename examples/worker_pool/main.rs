@@ -10,7 +10,7 @@ use std::error::Error;
 use pool::{Order, Pool};
 use worsted::{
     host::{App, Cluster, Platform},
-    records::{Resource, Submission, millis, minutes, secs},
+    records::{Resource, Submission, minutes, secs},
     rm::RmConfig,
 };
 
@@ -18,12 +18,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("On a virtual cluster:");
     story::<worsted::sim::Virtual>(RmConfig::default())?;
 
-    println!("\nWith a node expiry of 1 s, in place of YARN's ten minutes:");
-    let brisk = RmConfig::default().node_heartbeat_interval(millis(100)).node_expiry(secs(1));
     #[cfg(feature = "local")]
-    return story::<worsted::local::Local>(brisk);
-    #[cfg(not(feature = "local"))]
-    story::<worsted::sim::Virtual>(brisk)
+    {
+        println!("\nWith real processes, and a node expiry of 2 s in place of YARN's ten minutes:");
+        story::<worsted::local::Local>(RmConfig::default().node_expiry(secs(2)))?;
+    }
+    Ok(())
 }
 
 fn story<P: Platform>(config: RmConfig) -> Result<(), Box<dyn Error>> {

@@ -92,7 +92,8 @@ impl<P: Platform> Cluster<P> {
     ) -> App<A> {
         self.tick();
         let factory: Factory = Box::new(move |attempt| Box::new(factory(attempt).into_machine()));
-        self.applications.entry(id).or_default().factory = Some(factory);
+        let has_ended = self.report_to(self.user.clone(), id).is_ok_and(|report| report.state.is_final());
+        self.applications.entry(id).or_default().factory = (!has_ended).then_some(factory);
         if self.rm.live.contains(&id) {
             self.start_unmanaged(id);
         }

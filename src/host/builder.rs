@@ -120,7 +120,7 @@ impl<P: Platform> Builder<P> {
             processes: Default::default(),
             masters: Default::default(),
             applications: Default::default(),
-            queue: VecDeque::new(),
+            queue: VecDeque::with_capacity(16),
             alarms: Default::default(),
             faults: Default::default(),
             log: Log::new(self.event_limit),

@@ -18,8 +18,8 @@
 //! ```
 //!
 //! The machines and the AMs run only inside the cluster's methods, on the caller's thread. Each method carries out all
-//! that follows at once from what it did. Timers fire, and ended processes are noticed, only in the methods that run the
-//! cluster, such as [`Cluster::run_for`] and [`Cluster::wait`].
+//! that follows at once from what it did. Timers fire, and ended processes are noticed, only in the methods that run
+//! the cluster, such as [`Cluster::run_for`] and [`Cluster::wait`].
 
 mod alarms;
 mod applications;

@@ -33,8 +33,8 @@ impl<P: Platform> Cluster<P> {
         Err(self.stall(limit, awaited))
     }
 
-    /// Runs the cluster until the application has ended and none of its processes is left, and returns its report. Fails
-    /// with [`RunError::TimedOut`] if that takes longer than `limit`.
+    /// Runs the cluster until the application has ended and none of its processes is left, and returns its report.
+    /// Fails with [`RunError::TimedOut`] if that takes longer than `limit`.
     pub fn wait(&mut self, app: impl Into<ApplicationId>, limit: Duration) -> Result<ApplicationReport, RunError> {
         let id = app.into();
         self.run_until(limit, |cluster| cluster.is_over(id))?;
@@ -103,7 +103,7 @@ impl<P: Platform> Cluster<P> {
             }
             self.pump();
         }
-        // This comes last, so that a cluster which was not run for a while hears from everyone before it expires anyone.
+        // Last, so that a cluster which was not run for a while hears from everyone before it expires anyone.
         if self.rm_deadline().is_some_and(|due| due <= self.now) {
             self.wake_rm();
             self.pump();

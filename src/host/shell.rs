@@ -12,8 +12,8 @@ use crate::{
 const WIND_DOWN: Duration = minutes(1);
 
 impl<P: Platform> Cluster<P> {
-    /// Submits a distributed shell job, and runs the cluster until it has ended and its processes have stopped. The only
-    /// limit on that is the job's own timeout.
+    /// Submits a distributed shell job, and runs the cluster until it has ended and its processes have stopped. The
+    /// only limit on that is the job's own timeout.
     ///
     /// `on_notice` hears of each container as it starts and ends. The cluster stands still meanwhile, so it should not
     /// block. An interrupt kills the application, and the outcome says so.

@@ -55,3 +55,8 @@ pub use session::{NodeCallError, Session, SessionNm, SessionRm};
 
 /// A cluster on virtual time. See the [module](self), and [`host::Cluster`](crate::host::Cluster) for most methods.
 pub type Cluster = crate::host::Cluster<Virtual>;
+
+/// Compiles and runs the guide's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/virtual-cluster.md")]
+struct Guide;

@@ -41,6 +41,8 @@ type Slot = (Timestamp, u64);
 pub struct Options {
     seed: u64,
     script: Option<Script>,
+    #[cfg(test)]
+    fails_writes: bool,
 }
 
 #[derive(Default)]
@@ -155,6 +157,10 @@ impl Backend for Virtual {
     }
 
     fn persist(&mut self, records: Vec<Record>) -> Result<(), PlatformError> {
+        #[cfg(test)]
+        if self.options.fails_writes {
+            return Err(PlatformError::new("the disk is full"));
+        }
         records.into_iter().for_each(|record| self.stored.apply(record));
         Ok(())
     }
@@ -233,5 +239,34 @@ impl fmt::Debug for Virtual {
 impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Options").field("seed", &self.seed).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        apps::shell::{ShellJob, ShellMaster},
+        host::{BuildError, RunError},
+        records::{Submission, minutes},
+    };
+
+    #[test]
+    fn a_failed_write_stops_the_rm_until_it_is_restarted() {
+        let job = ShellJob::command("sleep 60").build().unwrap();
+        let mut cluster = Cluster::builder().build().unwrap();
+        let app = cluster.submit(Submission::new("job"), move |_| ShellMaster::new(job.clone())).unwrap();
+        cluster.run_until(minutes(1), |cluster| cluster.processes().len() == 2).unwrap();
+
+        cluster.platform.options.fails_writes = true;
+        assert!(matches!(cluster.wait(app, minutes(5)), Err(RunError::RmDown(why)) if why == "the disk is full"));
+        assert!(matches!(cluster.report(app), Err(RunError::RmDown(_))));
+        assert!(matches!(cluster.restart_rm(), Err(FaultError::Restart(BuildError::Platform(_)))));
+        assert!(matches!(cluster.run_for(minutes(1)), Err(RunError::RmDown(_))));
+
+        cluster.platform.options.fails_writes = false;
+        cluster.restart_rm().unwrap();
+        let report = cluster.wait(app, minutes(5)).unwrap();
+        assert_eq!((report.final_status.name(), report.attempt.unwrap().id.number()), ("SUCCEEDED", 1));
     }
 }

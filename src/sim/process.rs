@@ -50,7 +50,7 @@ impl Run {
 
 fn interpret(command: &str) -> Option<(Duration, i32)> {
     let mut length = None;
-    for statement in command.split([';', '\n']).flat_map(|list| list.split("&&")) {
+    for statement in command.lines().flat_map(|line| line.split(';')).flat_map(|list| list.split("&&")) {
         let so_far = length.unwrap_or(Duration::ZERO);
         match plain_words(statement)[..] {
             [] => {}
@@ -65,7 +65,7 @@ fn interpret(command: &str) -> Option<(Duration, i32)> {
 
 /// A statement's words, without braces and redirections of output.
 fn plain_words(statement: &str) -> Vec<&str> {
-    let (mut words, mut plain) = (statement.split_whitespace(), Vec::new());
+    let (mut words, mut plain) = (statement.split_ascii_whitespace(), Vec::new());
     while let Some(word) = words.next() {
         let is_redirection = word.trim_start_matches(['1', '2', '&']).starts_with('>');
         if is_redirection && word.ends_with('>') {

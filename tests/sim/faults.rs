@@ -112,13 +112,13 @@ fn work_survives_a_restart_of_the_rm() {
 }
 
 #[test]
-fn a_restarted_rm_never_reports_the_containers_of_a_node_that_was_down() {
+fn workers_that_a_restarted_rm_never_hears_of_are_replaced() {
     let mut cluster = cluster();
     let app = settled_pool(&mut cluster, 5);
     cluster.crash_node("n2").unwrap();
     cluster.restart_rm().unwrap();
     cluster.settle(minutes(30)).unwrap();
-    assert_eq!((workers(&cluster, app).len(), tasks(&cluster).len()), (5, 1));
+    assert_pool(&mut cluster, app, 5);
 }
 
 #[test]

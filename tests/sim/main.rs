@@ -6,6 +6,8 @@ mod masters;
 #[path = "../../examples/worker_pool/pool.rs"]
 mod pool;
 mod processes;
+#[cfg(feature = "local")]
+mod recovery;
 mod runs;
 mod session;
 mod soak;

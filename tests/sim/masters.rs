@@ -162,6 +162,9 @@ fn the_last_master_can_be_looked_at_until_it_is_forgotten() {
     assert_eq!((workers(&cluster, app).len(), tasks(&cluster).len()), (2, 0));
     cluster.forget(app);
     assert!(cluster.master(app).is_none() && cluster.notices(app).is_empty());
+
+    let again = cluster.host(app.id(), |_| Pool::new(1));
+    assert!(!cluster.send(again, Order::Stop));
 }
 
 /// Always has a timer due, and if it `calls`, answers every input with a call.

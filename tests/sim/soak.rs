@@ -44,14 +44,7 @@ fn play(steps: &[Step]) -> Vec<Event> {
     let config = RmConfig::default().max_attempts(100).node_expiry(secs(20)).master_expiry(secs(30));
     let mut cluster = Cluster::builder().rm_config(config.container_expiry(secs(20))).build().unwrap();
     let app = cluster.submit(Submission::new("pool").keep_containers(true), |_| Pool::new(4)).unwrap();
-    let mut rm_was_last = false;
     for step in steps {
-        // YARN never reports the containers of a node that goes down around a restart of the RM, so keep the two apart.
-        if let Step::Inject(fault) = step
-            && std::mem::replace(&mut rm_was_last, *fault == Fault::RestartRm) != rm_was_last
-        {
-            cluster.settle(minutes(10)).unwrap();
-        }
         // A fault may find nothing to hit.
         match step.clone() {
             Step::Wait(length) => cluster.run_for(millis(length)).unwrap(),
