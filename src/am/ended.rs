@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::{
     protocol::{AllocateError, AskError, FinishError, NodeAccessError, RegisterError, StartError},
-    records::{Container, ContainerStatus, ExitStatus, Text},
+    records::{Container, ContainerStatus, ExitStatus, NodeId, Text},
     token::TokenError,
 };
 
@@ -140,6 +140,9 @@ pub enum Shutdown {
     /// It did not answer for as long as the client's [patience](super::ClientConfig::rm_patience).
     #[error("the ResourceManager could not be reached")]
     Unreachable,
+    /// The reply to a registration was lost, and with it the only copy of this node's new token.
+    #[error("the NM token for {0} was in a reply that was lost")]
+    TokenLost(NodeId),
     /// The state could not be saved.
     #[error("the state could not be saved: {0}")]
     Save(Text),

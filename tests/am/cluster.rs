@@ -11,6 +11,7 @@ use worsted::{
     protocol::{ClientProtocol, Machine, StartError},
     records::{Container, Launch, Resource, Submission, Timestamp, millis, minutes, secs},
     rm::RmConfig,
+    scheduler::{Fair, FairConfig},
     sim::Cluster,
 };
 
@@ -65,6 +66,7 @@ impl ApplicationMaster for Pool {
 
     fn on_ended(&mut self, cx: &mut Context<Self>, worker: u32, end: Ended) {
         assert!(self.live.remove(&worker));
+        assert!(self.records.len() < 500, "workers keep ending: {end:?}");
         assert_eq!(self.granted.remove(&worker), end.container.is_some());
         self.fill(cx);
     }
@@ -179,7 +181,9 @@ fn fates() -> impl Strategy<Value = Vec<Fate>> {
 
 fn weather(steps: Vec<Step>, fates: Vec<Fate>) {
     let config = RmConfig::default().max_attempts(1000);
-    let mut cluster = Cluster::builder().nodes(4, NODE).racks(2).rm_config(config).build().unwrap();
+    // FIFO, as Hadoop's, never tells an attempt of inherited containers whose nodes come back after it has registered.
+    let fair = || Fair::new(FairConfig::default()).unwrap();
+    let mut cluster = Cluster::builder().nodes(4, NODE).racks(2).rm_config(config).policy(fair).build().unwrap();
     let mut fates = fates.chunks(70).map(<[_]>::to_vec).collect::<Vec<_>>().into_iter();
     let master = move |_| {
         let pool = Pool { size: 7, live: BTreeSet::new(), granted: BTreeSet::new(), records: BTreeMap::new() };
@@ -217,7 +221,7 @@ fn weather(steps: Vec<Step>, fates: Vec<Fate>) {
     workers.sort_unstable();
     assert_eq!(workers, (0..pool.size).collect::<Vec<_>>());
     assert_eq!(cluster.report(app).unwrap().containers, workers.len() + 1, "a container has leaked");
-    assert_eq!(cluster.queue_info("tester", "default").unwrap().unwrap().pending, Resource::ZERO);
+    assert_eq!(cluster.queue_info("tester", "root").unwrap().unwrap().pending, Resource::ZERO);
     cluster.audit().unwrap();
 }
 

@@ -2,8 +2,9 @@
 
 use worsted::{
     am::{AmInput, StartFailure, Why},
-    protocol::{NmReply, NodeAccessError, StartError},
+    protocol::{AllocateError, NmReply, NodeAccessError, RegisterError, RmReply, StartError},
     records::{ContainerStatus, Launch, Timestamp, minutes, secs},
+    token::TokenError,
 };
 
 use crate::{probe::*, wire::*};
@@ -93,4 +94,20 @@ fn a_container_is_started_once_and_only_if_it_is_granted() {
         assert_eq!([c(3), c(2), c(2)].map(|id| cx.start(id, Launch::command("work"))), [false, true, false]);
     }));
     assert_eq!(wire.accept_starts(), [c(2)]);
+}
+
+#[test]
+fn a_refused_token_shuts_the_attempt_down_only_if_its_successor_may_have_been_lost() {
+    for (token_comes, exit) in [(true, None), (false, Some(1))] {
+        let mut wire = Wire::running(Probe::wanting(1));
+        wire.refuse(AllocateError::NotRegistered(FIRST));
+        wire.answer(RmReply::Register(Err(RegisterError::AlreadyRegistered(FIRST).into())));
+        wire.send(request(1..2, GB));
+        let mut reply = grants([3]);
+        reply.nm_tokens.retain(|_| token_comes);
+        wire.allocate(reply);
+        let reply = NmReply::Start(Err(NodeAccessError::NmToken(TokenError::UnknownKey).into()));
+        wire.input(AmInput::NmReply { call: wire.starts[0].0, reply });
+        assert_eq!(wire.exit(), exit);
+    }
 }

@@ -9,7 +9,7 @@ use crate::{
         agenda::{Agenda, is_due},
         packaging::DEFAULT_RACK,
     },
-    collections::Map,
+    collections::{Map, Set},
     protocol::{CallError, CallId, NmCall, NmReply, NodeAccessError, StartContainerRequest, StartError},
     records::{Container, ContainerId, NmToken, NodeId, Text, Timestamp},
 };
@@ -40,6 +40,8 @@ pub(in crate::am) struct Errands {
     pending: Agenda<CallId, Pending>,
     /// The ResourceManager sends a node's token only once.
     tokens: Map<NodeId, NmToken>,
+    /// Nodes whose one new token may have been in a registration reply that was lost.
+    doubtful: Set<NodeId>,
     state: Option<Vec<u8>>,
     /// Whether `state` is newer than any save that has been sent. Saves go one at a time, so that the last one wins.
     unsaved: bool,
@@ -56,6 +58,7 @@ impl Errands {
         Self {
             pending: Agenda::new(),
             tokens: Map::default(),
+            doubtful: Set::default(),
             state: None,
             unsaved: false,
             saving: false,
@@ -67,7 +70,14 @@ impl Errands {
     }
 
     pub(super) fn keep_tokens(&mut self, tokens: &[NmToken]) {
-        self.tokens.extend(tokens.iter().map(|token| (token.node.clone(), token.clone())));
+        for token in tokens {
+            self.doubtful.swap_remove(&token.node);
+            self.tokens.insert(token.node.clone(), token.clone());
+        }
+    }
+
+    pub(super) fn doubt_tokens(&mut self, reply_was_lost: bool) {
+        self.doubtful = self.tokens.keys().filter(|_| reply_was_lost).cloned().collect();
     }
 
     /// Returns `false` if there is no token for the container's node.
@@ -210,6 +220,12 @@ impl<A: ApplicationMaster> Context<A> {
         let Some(pending) = self.errands.pending.remove(call) else { return };
         match (&pending.errand, answer) {
             (Errand::Start(start), AmInput::NmReply { reply, .. }) => match start_outcome(start.container, reply) {
+                // Every start on this node would fail from now on. Only a new attempt gets another token.
+                Some(Err(StartFailure::Access(NodeAccessError::NmToken(_))))
+                    if self.errands.doubtful.contains(&start.node) =>
+                {
+                    self.shut_down(am, &Shutdown::TokenLost(start.node.clone()));
+                }
                 Some(outcome) => self.started(am, start.container, outcome),
                 None => self.repeat_soon(call, pending),
             },

@@ -166,6 +166,7 @@ impl<A: ApplicationMaster> Context<A> {
     fn registered(&mut self, am: &mut A, reply: Option<RegisterResponse>) {
         (self.link.registered, self.link.response_id) = (true, 0);
         self.link.hurry();
+        self.errands.doubt_tokens(reply.is_none());
         let mut inherited = Vec::new();
         if let Some(reply) = reply {
             self.limits = Some(Limits { maximum: reply.maximum_allocation, types: reply.resource_types });
@@ -190,8 +191,8 @@ impl<A: ApplicationMaster> Context<A> {
     }
 
     fn registration_refused(&mut self, am: &mut A, refusal: RegisterError) {
-        // A later attempt's first reply may have listed inherited containers, which would run on unknown to it.
-        let may_have_missed_some = matches!(self.stage, Stage::Registering) && self.attempt().number() > 1;
+        // A later attempt's lost reply may have listed inherited containers, which would run on unknown to it.
+        let may_have_missed_some = self.attempt().number() > 1;
         match refusal {
             RegisterError::AlreadyRegistered(_) if !may_have_missed_some => self.registered(am, None),
             refusal => self.dismissed(am, &Shutdown::Register(refusal)),
