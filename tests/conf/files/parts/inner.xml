@@ -1,0 +1,1 @@
+<property><name>inner</name><value>found</value></property>
