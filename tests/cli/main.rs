@@ -4,6 +4,7 @@ mod flags;
 mod jobs;
 #[path = "../local/liveness.rs"]
 mod liveness;
+mod queues;
 mod script;
 mod stopping;
 mod support;

@@ -1,5 +1,7 @@
 //! Reading Hadoop's configuration files.
 
+mod folders;
+mod hadoop;
 mod limits;
 mod properties;
 mod resource_manager;
@@ -7,12 +9,25 @@ mod resource_manager;
 use std::{fs, path::PathBuf};
 
 use tempfile::TempDir;
-use worsted::formats::{SettingError, Site, Unsupported};
+use worsted::formats::{SettingError, Site};
+
+const DOMINANT: (&str, &str) =
+    ("yarn.scheduler.capacity.resource-calculator", "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator");
 
 /// A file of properties. The first is on line 2, and each has a line of its own.
 fn xml(pairs: &[(&str, &str)]) -> String {
     let line = |(key, value): &(_, _)| format!("<property><name>{key}</name><value>{value}</value></property>\n");
     format!("<configuration>\n{}</configuration>\n", pairs.iter().map(line).collect::<String>())
+}
+
+/// The property that selects `fifo`, `capacity` or `fair`.
+fn scheduler_class(name: &str) -> (&'static str, &'static str) {
+    let class = match name {
+        "fifo" => "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fifo.FifoScheduler",
+        "fair" => "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler",
+        _ => "org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CapacityScheduler",
+    };
+    ("yarn.resourcemanager.scheduler.class", class)
 }
 
 /// A configuration folder that lasts for one test.
@@ -46,6 +61,6 @@ impl Folder {
     }
 
     fn remarks(&self) -> Vec<String> {
-        self.read().unwrap().unsupported.iter().map(|remark: &Unsupported| self.local(remark)).collect()
+        self.read().unwrap().unsupported.iter().map(|remark| self.local(remark)).collect()
     }
 }

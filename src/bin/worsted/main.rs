@@ -1,6 +1,7 @@
 //! The `worsted` command: flags in, library calls, text out.
 
 mod dashes;
+mod queues;
 mod script;
 mod shell;
 
@@ -21,6 +22,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Check a scheduler's configuration, and print its queues with their guarantees and limits
+    Queues(queues::Flags),
     /// Run a command or a script in each of N containers, on a cluster inside this process
     Shell(Box<shell::Flags>),
     /// Play JSON Lines steps from standard input to a ResourceManager, and print what each observes
@@ -47,6 +50,7 @@ impl Failure {
 
 fn main() -> ExitCode {
     let result = match parse() {
+        Ok(Command::Queues(flags)) => queues::run(&flags),
         Ok(Command::Shell(flags)) => shell::run(&flags),
         Ok(Command::Script) => script::run(),
         Err(error) => Ok(explain(&error)),

@@ -11,12 +11,11 @@ use super::{
 use crate::{
     formats::{
         Origin, Properties, SchedulerConfig, SettingError, Unsupported,
-        site::{self, Allocations, SchedulerKind},
+        site::{self, Allocations, CAPACITY_PREFIX, SchedulerKind},
     },
     rm::{RmConfig, Storage},
 };
 
-const CAPACITY_PREFIX: &str = "yarn.scheduler.capacity.";
 const FAIR_XML: &str = "fair_xml";
 
 /// A cluster's settings. Every one of them has an effect.

@@ -1,5 +1,6 @@
 //! A cluster's configuration folder, read as a ResourceManager reads it.
 
+mod listing;
 mod resources;
 mod rm;
 mod scheduler;
@@ -21,10 +22,12 @@ use super::{
 };
 use crate::rm::RmConfig;
 
-const SITE_FILES: [&str; 2] = ["core-site.xml", "yarn-site.xml"];
+const YARN_FILE: &str = "yarn-site.xml";
+const SITE_FILES: [&str; 2] = ["core-site.xml", YARN_FILE];
 const TYPES_FILE: &str = "resource-types.xml";
 const CAPACITY_FILE: &str = "capacity-scheduler.xml";
 const FAIR_FILE: &str = "fair-scheduler.xml";
+pub(super) const CAPACITY_PREFIX: &str = "yarn.scheduler.capacity.";
 const FAIR_FILE_KEY: &str = "yarn.scheduler.fair.allocation.file";
 
 /// The keys of a site file that bear on who gets what. The others are about addresses, logs, NodeManagers and so on.
@@ -49,6 +52,20 @@ const SCHEDULING_PREFIXES: [&str; 17] = [
 ];
 /// Keys under those prefixes that only describe a server.
 const SERVER_PREFIXES: [&str; 2] = ["yarn.resourcemanager.scheduler.address", "yarn.resourcemanager.scheduler.client."];
+
+/// Features that are not supported, each with the value that turns it off and so calls for no remark.
+const SWITCHED_OFF: [(&str, &str); 9] = [
+    ("yarn.resourcemanager.application-tag-based-placement.enable", "false"),
+    ("yarn.resourcemanager.auto-update.containers", "false"),
+    ("yarn.resourcemanager.opportunistic-container-allocation.enabled", "false"),
+    ("yarn.resourcemanager.placement-constraints.handler", "disabled"),
+    ("yarn.resourcemanager.reservation-system.enable", "false"),
+    ("yarn.resourcemanager.resource-profiles.enabled", "false"),
+    ("yarn.resourcemanager.submission-preprocessor.enabled", "false"),
+    ("yarn.scheduler.configuration.store.class", "file"),
+    ("yarn.scheduler.include-port-in-node-name", "false"),
+];
+const LABELS: &str = "yarn.node-labels.enabled";
 
 /// What a cluster's configuration files say about its ResourceManager and its queues.
 ///
@@ -79,13 +96,17 @@ impl Site {
     ///
     /// In a folder the files are `core-site.xml`, `yarn-site.xml`, `resource-types.xml`, and `capacity-scheduler.xml`
     /// or `fair-scheduler.xml`; any may be missing, but not all. One file is an allocation file if its top element
-    /// is `<allocations>`, and otherwise holds properties.
+    /// is `<allocations>`, and otherwise holds properties. A `yarn-site.xml` stands for its whole folder.
     pub fn read(
         path: impl AsRef<Path>,
         environment: impl IntoIterator<Item = (String, String)>,
     ) -> Result<Self, SettingError> {
         let (path, properties) = (path.as_ref(), Properties::new().with_environment(environment));
-        if path.is_dir() { Self::from_folder(path, properties) } else { Self::from_file(path, properties) }
+        match path.parent() {
+            _ if path.is_dir() => Self::from_folder(path, properties),
+            Some(folder) if path.ends_with(YARN_FILE) && path.exists() => Self::from_folder(folder, properties),
+            _ => Self::from_file(path, properties),
+        }
     }
 
     fn from_folder(folder: &Path, mut properties: Properties) -> Result<Self, SettingError> {
@@ -99,14 +120,21 @@ impl Site {
         file(TYPES_FILE).into_iter().try_for_each(|path| properties.load(path))?;
 
         let mut remarks = Vec::new();
-        let is_fair_only = file(FAIR_FILE).is_some() && file(CAPACITY_FILE).is_none() && file(SITE_FILES[1]).is_none();
+        let is_fair_only = file(FAIR_FILE).is_some() && file(CAPACITY_FILE).is_none() && file(YARN_FILE).is_none();
         let assumed = if is_fair_only { SchedulerKind::Fair } else { SchedulerKind::Capacity };
         let kind = SchedulerKind::read(&properties)?.unwrap_or(assumed);
         // Hadoop has settled these before it opens the scheduler's file.
         let rm = rm::read(&properties, kind, RmConfig::default(), &mut remarks)?;
         let mut allocations = None;
         match kind {
-            SchedulerKind::Capacity => file(CAPACITY_FILE).into_iter().try_for_each(|path| properties.load(path))?,
+            SchedulerKind::Capacity => match file(CAPACITY_FILE) {
+                Some(path) => properties.load(path)?,
+                None if properties.keys(CAPACITY_PREFIX).next().is_some() => {}
+                None => {
+                    let cause = format!("there is no such file, and {} selects no other scheduler", scheduler::CLASS);
+                    return Err(SettingError::new(origin(&folder.join(CAPACITY_FILE)), "", cause));
+                }
+            },
             SchedulerKind::Fair => allocations = allocation_file(folder, &properties, &mut remarks)?,
             SchedulerKind::Fifo => {}
         }
@@ -115,7 +143,11 @@ impl Site {
             remarks
                 .extend(file(name).filter(|_| owner != kind).map(|path| Unsupported::new(origin(&path), "", reason)));
         }
-        Self::assemble(kind, rm, &properties, allocations.as_ref(), remarks, |key| site_keys.contains(key))
+        Self::assemble(kind, rm, &properties, allocations.as_ref(), remarks, |key| site_keys.contains(key)).map_err(
+            |error| {
+                placed(error, &file(CAPACITY_FILE).filter(|_| kind == SchedulerKind::Capacity).unwrap_or(folder.into()))
+            },
+        )
     }
 
     fn from_file(path: &Path, mut properties: Properties) -> Result<Self, SettingError> {
@@ -140,8 +172,8 @@ impl Site {
             }
         };
         let rm = rm::read(&properties, kind, RmConfig::default(), &mut remarks)?;
-        let is_site_file = SITE_FILES.iter().any(|name| path.ends_with(name));
-        Self::assemble(kind, rm, &properties, allocations.as_ref(), remarks, |_| is_site_file)
+        Self::assemble(kind, rm, &properties, allocations.as_ref(), remarks, |_| false)
+            .map_err(|error| placed(error, path))
     }
 
     /// Reads the scheduler's settings, and lists what is left over. A site file serves all of Hadoop, so most of its
@@ -158,6 +190,13 @@ impl Site {
         let is_under = |key: &str, prefixes: &[&str]| prefixes.iter().any(|prefix| key.starts_with(prefix));
         let is_scheduling = |key: &str| is_under(key, &SCHEDULING_PREFIXES) && !is_under(key, &SERVER_PREFIXES);
         unsupported.extend(remarks);
+        for (key, off) in SWITCHED_OFF {
+            let is_on = properties.get(key)?.is_some_and(|setting| !setting.trimmed().eq_ignore_ascii_case(off));
+            unsupported.extend(is_on.then(|| properties.unsupported(key, "this feature is not supported")));
+        }
+        if properties.boolean(LABELS)? == Some(true) {
+            unsupported.push(properties.unsupported(LABELS, "the labels themselves are not in these files"));
+        }
         unsupported.extend(properties.remarks(|key, is_read| is_read || is_scheduling(key) || !is_site_key(key)));
         unsupported.sort();
         unsupported.dedup();
@@ -167,6 +206,14 @@ impl Site {
 
 fn origin(path: &Path) -> Origin {
     Origin::file(&path.to_string_lossy())
+}
+
+/// An error about a key that is missing names the file in which it belongs.
+fn placed(mut error: SettingError, path: &Path) -> SettingError {
+    if error.origin.file.is_none() {
+        error.origin = origin(path);
+    }
+    error
 }
 
 fn read_allocations(path: &Path) -> Result<Allocations, SettingError> {

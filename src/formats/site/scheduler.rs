@@ -87,7 +87,7 @@ impl SchedulerConfig {
     /// nothing has changed.
     pub fn refresh(&self, rm: &mut RmAt<'_>) -> Result<(), SettingError> {
         match self {
-            Self::Fifo => Ok(()),
+            Self::Fifo => rm.update_policy(|_: &mut Fifo, _| ()).map_err(refusal),
             Self::Capacity(config) => {
                 let refreshed =
                     rm.update_policy(|own: &mut Capacity, txn| own.refresh(CapacityConfig::clone(config), txn));
