@@ -124,14 +124,22 @@ impl Reader<'_> {
         self.properties.boolean(&format!("{PREFIX}{name}"))
     }
 
+    fn calculator(&self) -> Result<Calculator, SettingError> {
+        let class = self.get("resource-calculator")?;
+        let name = class.as_ref().map(|class| class.trimmed().strip_prefix("org.apache.hadoop.yarn.util.resource."));
+        let cause = match name {
+            Some(Some("DominantResourceCalculator")) => return Ok(Calculator::Dominant),
+            None | Some(Some("DefaultResourceCalculator")) if self.types.custom().is_empty() => {
+                return Ok(Calculator::Memory);
+            }
+            None | Some(Some("DefaultResourceCalculator")) => "custom resources need the DominantResourceCalculator",
+            Some(_) => "the calculator is neither of the two that Hadoop has",
+        };
+        Err(self.properties.error(&format!("{PREFIX}resource-calculator"), cause))
+    }
+
     fn limits(&self, mut config: CapacityConfig) -> Result<CapacityConfig, SettingError> {
-        if let Some(setting) = self.get("resource-calculator")? {
-            config = config.calculator(match setting.trimmed().strip_prefix("org.apache.hadoop.yarn.util.resource.") {
-                Some("DefaultResourceCalculator") => Calculator::Memory,
-                Some("DominantResourceCalculator") => Calculator::Dominant,
-                _ => return Err(setting.error("the calculator is neither of the two that Hadoop has")),
-            });
-        }
+        config = config.calculator(self.calculator()?);
         config = with(config, self.int("maximum-applications")?.map(count), CapacityConfig::max_applications);
         let each = self.int("global-queue-max-application")?.filter(|each| *each > 0);
         config = with(config, each.map(count), CapacityConfig::max_applications_per_queue);
