@@ -81,7 +81,7 @@ impl Limits {
         };
         within(Resource::MEMORY, size.memory_mb, self.maximum.memory_mb)?;
         within(Resource::VCORES, size.vcores, self.maximum.vcores)?;
-        size.custom().iter().try_for_each(|custom| {
+        size.custom().iter().filter(|custom| custom.amount != 0).try_for_each(|custom| {
             let known = self.types.custom().iter().find(|known| known.name == custom.name);
             let unit = known.ok_or_else(|| ResourceError::UnknownType(custom.name.clone()))?.unit;
             let amount = custom.in_unit(unit).ok_or_else(|| ResourceError::TooLarge(custom.name.clone()))?;

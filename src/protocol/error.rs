@@ -83,3 +83,17 @@ pub enum AskError {
     #[error("the application's demand would be above the limit of 2^56, or the cluster's above 2^60")]
     TooMuchDemand,
 }
+
+/// A tracking URL of this many bytes, which is more than the ResourceManager stores.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[error("the tracking URL has {0} bytes, and the limit is {limit}", limit = Self::LIMIT)]
+pub struct UrlTooLong(pub usize);
+
+impl UrlTooLong {
+    /// The most bytes that a tracking URL may have.
+    pub const LIMIT: usize = 16 * 1024;
+
+    pub(crate) fn check(url: &str) -> Result<(), Self> {
+        if url.len() > Self::LIMIT { Err(Self(url.len())) } else { Ok(()) }
+    }
+}

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AskError, CallResult};
+use super::{AskError, CallResult, UrlTooLong};
 use crate::{
     records::{
         AccessLists, AmRmToken, AttemptId, Container, ContainerId, ContainerStatus, FinalStatus, NmToken, NodeReport,
@@ -192,6 +192,9 @@ pub enum RegisterError {
     /// The token is not valid.
     #[error(transparent)]
     Token(#[from] TokenError),
+    /// The tracking URL is too long.
+    #[error(transparent)]
+    TrackingUrl(#[from] UrlTooLong),
     /// The attempt is unknown or over.
     #[error("{0} is unknown or has ended")]
     AttemptNotFound(AttemptId),
@@ -207,6 +210,9 @@ pub enum AllocateError {
     /// The token is not valid.
     #[error(transparent)]
     Token(#[from] TokenError),
+    /// The tracking URL is too long.
+    #[error(transparent)]
+    TrackingUrl(#[from] UrlTooLong),
     /// The attempt is unknown or over. The ApplicationMaster should exit.
     #[error("{0} is unknown or has ended")]
     AttemptNotFound(AttemptId),
@@ -247,6 +253,9 @@ pub enum FinishError {
     /// The token is not valid.
     #[error(transparent)]
     Token(#[from] TokenError),
+    /// The tracking URL is too long.
+    #[error(transparent)]
+    TrackingUrl(#[from] UrlTooLong),
     /// The attempt is unknown or over.
     #[error("{0} is unknown or has ended")]
     AttemptNotFound(AttemptId),

@@ -25,7 +25,7 @@ pub use client::{ApplicationError, ClientProtocol, NewApplication, NewApplicatio
 pub use container_manager::{
     Batch, ContainerError, ContainerManager, NodeAccessError, StartContainerRequest, StartError,
 };
-pub use error::{AskError, CallError, CallResult, Undelivered};
+pub use error::{AskError, CallError, CallResult, Undelivered, UrlTooLong};
 pub use machine::{Machine, Service};
 pub use master::{
     AllocateError, AllocateRequest, AllocateResponse, FinishError, FinishRequest, MasterProtocol, RegisterError,

@@ -1,4 +1,10 @@
-use std::{fmt, str::FromStr, sync::Arc};
+use std::{
+    cmp::Ordering,
+    fmt,
+    hash::{Hash, Hasher},
+    str::FromStr,
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -36,8 +42,8 @@ pub struct CustomAmount {
     pub unit: Option<Unit>,
 }
 
-/// Sorted by name, with no zeros and no empty list, so that equal sizes compare equal.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+/// Sorted by name. Zeros are kept, since in a limit they differ from no amount at all, but comparisons skip them.
+#[derive(Clone, Default, Deserialize)]
 #[serde(from = "Vec<CustomAmount>")]
 struct Customs(Option<Arc<[CustomAmount]>>);
 
@@ -47,8 +53,40 @@ impl From<Vec<CustomAmount>> for Customs {
         amounts.reverse();
         amounts.sort_by(|a, b| a.name.cmp(&b.name));
         amounts.dedup_by(|a, b| a.name == b.name);
-        amounts.retain(|custom| custom.amount != 0);
+
         Self((!amounts.is_empty()).then(|| amounts.into()))
+    }
+}
+
+impl Customs {
+    fn significant(&self) -> impl Iterator<Item = &CustomAmount> {
+        self.0.as_deref().unwrap_or_default().iter().filter(|custom| custom.amount != 0)
+    }
+}
+
+impl PartialEq for Customs {
+    fn eq(&self, other: &Self) -> bool {
+        self.significant().eq(other.significant())
+    }
+}
+
+impl Eq for Customs {}
+
+impl PartialOrd for Customs {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Customs {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.significant().cmp(other.significant())
+    }
+}
+
+impl Hash for Customs {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.significant().for_each(|custom| custom.hash(state));
     }
 }
 
@@ -107,7 +145,7 @@ impl Resource {
         }
     }
 
-    /// The custom amounts that are not 0, by name.
+    /// The custom amounts that were given, by name. One of 0 makes no difference when sizes are compared.
     pub fn custom(&self) -> &[CustomAmount] {
         self.custom.0.as_deref().unwrap_or_default()
     }

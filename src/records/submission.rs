@@ -37,7 +37,8 @@ pub struct ApplicationSubmissionContext {
     pub master: MasterRequest,
     /// What runs in it.
     pub launch: ContainerLaunchContext,
-    /// How many failed attempts end the application; `None` or 0 for the cluster's default.
+    /// How many failed attempts end the application; `None` or 0 for the cluster's default. The cluster caps it, by
+    /// default at 2: see [`RmConfig::global_max_attempts`](crate::rm::RmConfig::global_max_attempts).
     pub max_attempts: Option<u32>,
     /// Whether running containers outlive a failed attempt, for the next to inherit.
     pub keep_containers: bool,
@@ -98,7 +99,7 @@ impl ApplicationSubmissionContext {
         Self { launch, ..self }
     }
 
-    /// Sets how many failed attempts end the application.
+    /// Sets how many failed attempts end the application, up to [the cluster's cap](field@Self::max_attempts).
     #[must_use]
     pub fn max_attempts(self, max_attempts: u32) -> Self {
         Self { max_attempts: Some(max_attempts), ..self }

@@ -197,7 +197,7 @@ impl ResourceManager {
         let maximum = self.maximum_in(&self.queue_of(app));
         let application = &mut self.apps[app];
         let key = application.key.expect("an attempt is added only while the scheduler has its application");
-        // The largest node may have left since the submission.
+        // The largest node may have left since the submission. As in Hadoop, the smaller size then stays.
         for ask in &mut application.master_asks {
             ask.entry.size = self.scheduler.policy().normalize(&ask.entry.size, &maximum, self.scheduler.books());
         }
@@ -298,7 +298,10 @@ impl ResourceManager {
 
     pub(super) fn save_attempt(&mut self, app: AppRef, then: Option<AttemptEvent>) {
         let number = self.apps[app].attempt().id.number();
-        self.persist(|rm| rm.apps[app].attempt_record(), then.map(|event| Event::Attempt(app, number, event)));
+        self.persist(
+            |rm| rm.apps[app].attempt_record(rm.consumption(app)),
+            then.map(|event| Event::Attempt(app, number, event)),
+        );
     }
 
     /// Acts on a stored outcome: revokes the token, tells the application and the scheduler, and stops the AM.

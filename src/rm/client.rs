@@ -16,9 +16,12 @@ const TYPE_LENGTH: usize = 20;
 impl ClientProtocol for RmAt<'_> {
     fn new_application(&mut self, _: &str) -> CallResult<NewApplication, NewApplicationError> {
         self.serve(|rm| {
-            rm.last_application = rm.last_application.checked_add(1).ok_or(NewApplicationError)?;
+            // Someone may have submitted under an id that was never issued.
+            let mut ids = (rm.last_application..u32::MAX).map(|last| ApplicationId::new(rm.started, last + 1));
+            let id = ids.find(|id| !rm.apps_by_id.contains_key(id)).ok_or(NewApplicationError)?;
+            rm.last_application = id.number();
             Ok(NewApplication {
-                id: ApplicationId::new(rm.started, rm.last_application),
+                id,
                 maximum_allocation: rm.maximum_allocation().to_resource(rm.books().types()),
                 resource_types: rm.books().types().clone(),
             })

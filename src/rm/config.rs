@@ -205,9 +205,10 @@ impl RmConfig {
         };
         let minimum = amounts(&self.minimum_allocation, "minimum_allocation")?;
         let given = amounts(&self.maximum_allocation, "maximum_allocation")?;
-        let maximum = Amounts::from_fn(self.resource_types.custom().len() + 2, |index| match given.get(index) {
-            0 if index >= 2 => Amounts::LIMIT,
-            amount => amount,
+        let types = self.resource_types.custom();
+        let is_named = |index: usize| self.maximum_allocation.custom().iter().any(|own| own.name == types[index].name);
+        let maximum = Amounts::from_fn(types.len() + 2, |index| {
+            if index < 2 || is_named(index - 2) { given.get(index) } else { Amounts::LIMIT }
         });
         require(minimum.memory() > 0 && minimum.vcores() > 0, "minimum_allocation", "at least 1 MB and 1 core")?;
         require(minimum.fits(&maximum), "maximum_allocation", "at least minimum_allocation")?;

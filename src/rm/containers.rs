@@ -9,9 +9,9 @@ use crate::{
     protocol::RecoveredContainer,
     records::{
         AllocationState as State, AttemptState, Container, ContainerId, ContainerState, ContainerStatus, ExitStatus,
-        Move, NmToken, Text, Transition, Trigger,
+        Move, NmToken, Text, Timestamp, Transition, Trigger,
     },
-    scheduler::{ContainerKey, Decision, Ended},
+    scheduler::{Amounts, ContainerKey, Decision, Ended},
     token::{ContainerClaims, NodeClaims},
 };
 
@@ -180,14 +180,27 @@ impl ResourceManager {
         let state = self.allocations.remove(ended.key).expect("every live container has a state");
         self.unstarted_containers.cancel(ended.key);
         let app = self.apps_by_key[ended.app];
-        let lifetime = self.now.as_millis() - ended.created.as_millis();
-        for (sum, amount) in self.apps[app].consumed.iter_mut().zip([ended.size.memory(), ended.size.vcores()]) {
-            *sum = sum.saturating_add(lifetime.saturating_mul(amount.unsigned_abs()));
-        }
+        self.apps[app].consumed = self.add_consumption(self.apps[app].consumed, &ended.size, ended.created);
         // One that was released before its node came back has been announced already.
-        if state != State::Released {
-            self.announce_end(app, self.nodes_by_key[ended.node], state, on, status);
+        let node = self.nodes_by_key[ended.node];
+        if state == State::Released {
+            self.nodes[node].forget(ended.id);
+        } else {
+            self.announce_end(app, node, state, on, status);
         }
+    }
+
+    fn add_consumption(&self, [memory, vcores]: [u64; 2], size: &Amounts, since: Timestamp) -> [u64; 2] {
+        let millis = self.now.as_millis() - since.as_millis();
+        let add = |sum: u64, amount: i64| sum.saturating_add(millis.saturating_mul(amount.unsigned_abs()));
+        [add(memory, size.memory()), add(vcores, size.vcores())]
+    }
+
+    /// Mebibytes and cores, times milliseconds, over all of an application's containers so far.
+    pub(super) fn consumption(&self, app: AppRef) -> [u64; 2] {
+        let live = self.in_books(app).into_iter().flat_map(|application| application.containers());
+        let live = live.filter_map(|key| self.books().container(*key));
+        live.fold(self.apps[app].consumed, |sum, live| self.add_consumption(sum, live.size(), live.created()))
     }
 
     fn announce_end(

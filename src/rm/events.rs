@@ -148,8 +148,12 @@ impl ResourceManager {
             (Some((_, Event::Application(app, AppEvent::NewSaved))), WriteFailure::TooLarge) => {
                 return self.events.push_back(Event::Application(app, AppEvent::SaveFailed));
             }
-            (_, WriteFailure::TooLarge) => "a record is too large for the state store".into(),
-            (_, WriteFailure::Other(cause)) => cause,
+            (Some((_, Event::MasterKeySaved)), failure) => {
+                // The next roll tries again.
+                self.keys.master.next = None;
+                failure.into_cause()
+            }
+            (_, failure) => failure.into_cause(),
         };
         if self.config.fail_fast {
             self.outputs.push_back(RmOutput::Halt { cause });

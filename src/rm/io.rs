@@ -83,7 +83,7 @@ pub enum RmInput {
     /// The host knows that this attempt's ApplicationMaster is gone with its node, which will never say so. The
     /// attempt fails as on a lost node, which does not count towards its application's limit.
     MasterLost(AttemptId),
-    /// Exclude a host from the cluster.
+    /// Exclude a host from the cluster. That is stored; a restart ends any grace.
     Decommission {
         /// Which.
         host: Text,
@@ -104,6 +104,15 @@ pub enum WriteFailure {
     TooLarge,
     /// Anything else. Whatever waited for the write keeps waiting.
     Other(Text),
+}
+
+impl WriteFailure {
+    pub(super) fn into_cause(self) -> Text {
+        match self {
+            Self::TooLarge => Text::from_static("a record is too large for the state store"),
+            Self::Other(cause) => cause,
+        }
+    }
 }
 
 /// How long a decommissioned node may keep its work.

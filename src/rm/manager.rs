@@ -93,7 +93,9 @@ impl ResourceManager {
         now: Timestamp,
         state: &StoredState,
     ) -> Result<Self, RecoverError> {
-        Ok(Self::start(config, policy, secret, now, Recovered::read(state)?)?)
+        let recovered = Recovered::read(state)?;
+        recovered.check(&config)?;
+        Ok(Self::start(config, policy, secret, now, recovered)?)
     }
 
     fn start(

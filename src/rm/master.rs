@@ -7,7 +7,7 @@ use crate::{
     collections::{Map, Set},
     protocol::{
         AllocateError, AllocateRequest, AllocateResponse, AskError, CallResult, FinishError, FinishRequest,
-        MasterProtocol, RegisterError, RegisterRequest, RegisterResponse, next_response_id,
+        MasterProtocol, RegisterError, RegisterRequest, RegisterResponse, UrlTooLong, next_response_id,
     },
     records::{AmRmToken, AttemptId, AttemptState, ContainerId, Resource},
     scheduler::{AppKey, AskUpdate, BooksError, ContainerKey, Partition},
@@ -80,6 +80,7 @@ impl ResourceManager {
         if has_registered && !(submission.is_unmanaged() && keeps_containers) {
             return Err(RegisterError::AlreadyRegistered(attempt));
         }
+        UrlTooLong::check(&request.tracking_url)?;
         self.silent_masters.renew(app, self.now);
         let mut reply = RegisterResponse {
             maximum_allocation: self.maximum_in(&self.queue_of(app)).to_resource(self.books().types()),
@@ -163,11 +164,16 @@ impl ResourceManager {
                 return Err(invalid_ask(request, index, AskError::TooMuchDemand));
             }
         }
+        UrlTooLong::check(request.tracking_url.as_deref().unwrap_or_default())?;
         if request.blacklist.iter().any(|place| *place == "*") {
             return Err(AllocateError::BlacklistsAny);
         }
-        let is_foreign = |id: &&ContainerId| id.attempt() != application.attempt().id;
-        match request.release.iter().find(is_foreign).filter(|_| !application.submission.keep_containers) {
+        // With keep-containers Hadoop checks nothing. Without access lists, anyone may kill any application anyway.
+        let is_foreign = |id: &&ContainerId| match application.submission.keep_containers {
+            true => self.config.checks_access && id.application() != application.id,
+            false => id.attempt() != application.attempt().id,
+        };
+        match request.release.iter().find(is_foreign) {
             Some(id) => Err(AllocateError::ForeignRelease(*id)),
             None => Ok(asks),
         }
@@ -228,6 +234,7 @@ impl ResourceManager {
         if conversation.last_reply.is_none() {
             return Err(FinishError::NotRegistered(attempt));
         }
+        UrlTooLong::check(&request.tracking_url)?;
         let is_repeat = std::mem::replace(&mut conversation.has_unregistered, true);
         self.silent_masters.renew(app, self.now);
         if is_repeat {

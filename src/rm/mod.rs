@@ -16,9 +16,14 @@
 //! assert_eq!(rm.at(now).application_report("alice", id)?.state, ApplicationState::NewSaving);
 //!
 //! let mut store = StoredState::default();
-//! while let Some(RmOutput::Persist { seq, record }) = rm.poll_output() {
-//!     store.apply(record);
-//!     rm.handle_input(now, RmInput::Persisted(seq));
+//! while let Some(output) = rm.poll_output() {
+//!     match output {
+//!         RmOutput::Persist { seq, record } => {
+//!             store.apply(record);
+//!             rm.handle_input(now, RmInput::Persisted(seq));
+//!         }
+//!         other => unreachable!("with no nodes there is nothing to launch or stop: {other:?}"),
+//!     }
 //! }
 //!
 //! let mut rm = ResourceManager::recover(RmConfig::default(), Fifo::new(), Secret::from_seed(2), now, &store)?;

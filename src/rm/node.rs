@@ -1,6 +1,6 @@
 //! The node machine, and what a node is to be told next.
 
-use super::{Grace, NodeRef, ResourceManager, TimerKind};
+use super::{Grace, NodeRef, Record, ResourceManager, TimerKind, stored};
 use crate::{
     collections::Set,
     protocol::NodeHeartbeatResponse,
@@ -202,11 +202,14 @@ impl ResourceManager {
             }
             self.deadlines.insert((due, kind), self.now);
         }
+        self.persist(|_| stored::put(format!("{}{host}", stored::EXCLUDED_PREFIX), &()), None);
         self.excluded_hosts.insert(host);
     }
 
     pub(super) fn recommission(&mut self, host: &str) {
-        self.excluded_hosts.swap_remove(host);
+        if self.excluded_hosts.swap_remove(host) {
+            self.persist(|_| Record::Delete { key: format!("{}{host}", stored::EXCLUDED_PREFIX) }, None);
+        }
         for node in self.active_nodes_of(host) {
             if self.nodes[node].state == NodeState::Decommissioning {
                 self.move_node(node, Trigger::Recommission, NodeState::Running);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    AppRef, RecoverError, ResourceManager, StoredState, TimerKind,
+    AppRef, RecoverError, ResourceManager, RmConfig, StoredState, TimerKind,
     application::{AppEvent, Outcome},
     attempt::Attempt,
     master::Conversation,
@@ -11,9 +11,10 @@ use super::{
     stored_forms::{load_attempt, load_outcome, load_submission},
 };
 use crate::{
+    protocol::AskError,
     records::{
-        ApplicationId, ApplicationPhase as Phase, AttemptId, AttemptState, ContainerId, Submission, Text, Timestamp,
-        Trigger, millis,
+        ApplicationId, ApplicationPhase as Phase, AttemptId, AttemptState, ContainerId, MasterRequest, Place,
+        ResourceRequest, Submission, Text, Timestamp, Trigger, millis,
     },
     scheduler::Amounts,
     token::{KeyKind, MasterKey},
@@ -27,6 +28,7 @@ pub(super) struct Recovered {
     keys: Option<stored::MasterKeys>,
     /// Hosts and their labels.
     labels: Vec<(Text, String)>,
+    excluded_hosts: Vec<Text>,
     applications: BTreeMap<ApplicationId, RecoveredApplication>,
 }
 
@@ -54,6 +56,9 @@ impl Recovered {
                 recovered.keys = Some(stored::decode(key, value)?);
             } else if let Some(host) = key.strip_prefix(stored::LABEL_PREFIX) {
                 recovered.labels.push((host.into(), stored::decode(key, value)?));
+            } else if let Some(host) = key.strip_prefix(stored::EXCLUDED_PREFIX) {
+                stored::decode::<()>(key, value)?;
+                recovered.excluded_hosts.push(host.into());
             } else if let Ok(id) = key.parse::<AttemptId>() {
                 let attempt: stored::Attempt = stored::decode(key, value)?;
                 let consumed = attempt.consumed;
@@ -79,6 +84,28 @@ impl Recovered {
         }
         Ok(recovered)
     }
+
+    /// Refuses settings that lack a resource type or label that an unfinished application needs. Starting with them
+    /// would fail it for good.
+    pub(super) fn check(&self, config: &RmConfig) -> Result<(), RecoverError> {
+        for (id, application) in self.applications.iter().filter(|(_, application)| application.outcome.is_none()) {
+            let Submission { master, node_label, .. } = &application.submission;
+            let asks = match master {
+                MasterRequest::Sized(size) => &[ResourceRequest::new(size.clone(), 1)][..],
+                MasterRequest::Placed(asks) => asks,
+                MasterRequest::Unmanaged => continue,
+            };
+            for ask in asks.iter().filter(|ask| ask.place == Place::Any) {
+                let unfit = |cause| RecoverError::Application { id: *id, cause };
+                Amounts::from_resource(&ask.resource, &config.resource_types).map_err(|cause| unfit(cause.into()))?;
+                let label = ask.node_label.as_ref().or(node_label.as_ref()).map_or("", |label| label.trim());
+                if !label.is_empty() && !config.node_labels.contains_key(label) {
+                    return Err(unfit(AskError::UnknownLabel(label.into())));
+                }
+            }
+        }
+        Ok(())
+    }
 }
 
 impl ResourceManager {
@@ -96,6 +123,7 @@ impl ResourceManager {
         let known =
             recovered.labels.into_iter().filter_map(|(host, label)| Some((host, books.find_partition(&label)?)));
         self.host_partitions = known.collect();
+        self.excluded_hosts.extend(recovered.excluded_hosts);
         if self.config.work_preserving && !recovered.applications.is_empty() && !self.config.scheduling_wait.is_zero() {
             self.grants_from = self.now + self.config.scheduling_wait;
             self.deadlines.insert((self.grants_from, TimerKind::SchedulingWait), self.now);

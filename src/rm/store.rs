@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, fmt};
 
 use super::{ConfigError, stored};
 use crate::{
-    records::{AmRmToken, AttemptId},
+    protocol::AskError,
+    records::{AmRmToken, ApplicationId, AttemptId},
     token::{MasterClaims, MasterKey},
 };
 
@@ -93,6 +94,14 @@ pub enum RecoverError {
     Damaged {
         /// Its key.
         key: String,
+    },
+    /// The settings lack something that an unfinished application needs.
+    #[error("{id} cannot be recovered with these settings: {cause}")]
+    Application {
+        /// Which.
+        id: ApplicationId,
+        /// What its ApplicationMaster's container lacks.
+        cause: AskError,
     },
     /// The store has seen as many restarts as container ids can count.
     #[error("the store has used up its 2^24 epochs")]

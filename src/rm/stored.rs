@@ -19,6 +19,9 @@ pub(super) const KEYS: &str = "keys";
 /// Followed by a host's name, the key of its node label, which is a string.
 pub(super) const LABEL_PREFIX: &str = "label/";
 
+/// Followed by a host's name, the key that says that it is excluded. It holds nothing.
+pub(super) const EXCLUDED_PREFIX: &str = "excluded/";
+
 pub(super) fn put(key: String, value: &impl Serialize) -> Record {
     Record::Put { key, value: postcard::to_allocvec(&(VERSION, value)).expect("stored types are plain data") }
 }

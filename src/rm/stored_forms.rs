@@ -56,7 +56,7 @@ impl Application {
     }
 
     /// The record of its present attempt.
-    pub(super) fn attempt_record(&self) -> Record {
+    pub(super) fn attempt_record(&self, consumed: [u64; 2]) -> Record {
         let attempt = self.attempt();
         let master = attempt.master.as_ref().map(|container| stored::Container {
             number: container.id.number(),
@@ -81,7 +81,7 @@ impl Application {
             }
         });
         let (started, tracking_url) = (attempt.started.as_millis(), attempt.address.tracking_url.to_string());
-        let stored = stored::Attempt { started, master, tracking_url, consumed: self.consumed, outcome };
+        let stored = stored::Attempt { started, master, tracking_url, consumed, outcome };
         stored::put(attempt.id.to_string(), &stored)
     }
 }

@@ -44,7 +44,7 @@ impl Amounts {
         };
         let memory = checked(Resource::MEMORY, Some(resource.memory_mb))?;
         let mut amounts = Self::new(memory, checked(Resource::VCORES, Some(resource.vcores))?);
-        for given in resource.custom() {
+        for given in resource.custom().iter().filter(|given| given.amount != 0) {
             let index = types.custom().iter().position(|known| known.name == given.name);
             let index = index.ok_or_else(|| ResourceError::UnknownType(given.name.clone()))?;
             if given.amount < 0 {
@@ -63,7 +63,7 @@ impl Amounts {
         }
         let named = |name: &Text, amount| CustomAmount { name: name.clone(), amount, unit: None };
         let custom = types.custom().iter().zip(&self.custom).map(|(kind, &amount)| named(&kind.name, amount));
-        Resource::with_customs(self.memory, self.vcores, custom.collect())
+        Resource::with_customs(self.memory, self.vcores, custom.filter(|custom| custom.amount != 0).collect())
     }
 
     /// The memory, in mebibytes.

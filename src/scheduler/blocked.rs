@@ -158,7 +158,10 @@ impl Scheduler {
         let (books, size) = (&self.books, &ask.any().size);
         let most = |nodes: &[&Node], of: fn(&Node) -> &super::Amounts| {
             let most = nodes.iter().map(|node| of(node).clone()).reduce(|a, b| a.zip_with(&b, i64::max));
-            most.unwrap_or_default().to_resource(books.types())
+            let most = most.unwrap_or_default().to_resource(books.types());
+            // A type that is asked for is named even where there is none of it.
+            let asked = size.to_resource(books.types());
+            asked.custom().iter().fold(most.clone(), |named, custom| named.with(&custom.name, most.get(&custom.name)))
         };
         fn keep<'n>(nodes: &[&'n Node], holds: impl Fn(&Node) -> bool) -> Vec<&'n Node> {
             nodes.iter().copied().filter(|node| holds(node)).collect()
@@ -177,7 +180,8 @@ impl Scheduler {
         }
         let limit = self.policy.explain(app, key, books);
         let is_own = |node: &Node| node.hold().is_some_and(|hold| (hold.app, hold.key) == (app, key));
-        let roomy = keep(&allowed, |node| self.fit.allows(size, node.free()));
+        let roomy =
+            keep(&allowed, |node| self.fit.allows(size, node.free()) && node.containers().len() < Node::MAX_CONTAINERS);
         let is_full = roomy.is_empty();
         match limit {
             Some(Blocked::LocalityDelay { .. } | Blocked::StrictLocality | Blocked::EarlierAsk(_)) | None

@@ -11,7 +11,8 @@ use crate::{protocol::SubmitError, records::ApplicationId};
 /// Hadoop's FIFO scheduler: applications are served in the order of their ids, each as far as the node allows.
 ///
 /// It has one queue, `root.default`, which takes every submission whatever queue it names. It fits by memory alone,
-/// gives every container one core, and takes no notice of application priorities or of strict locality.
+/// gives every container one core and no custom resource such as a GPU, and takes no notice of application priorities
+/// or of strict locality.
 #[derive(Debug, Default)]
 pub struct Fifo {
     queue: QueueKey,

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     collections::Map,
+    protocol::AskError,
     records::{ApplicationId, Container, NodeId, Place, Resource, ResourceError, ResourceTypes, Text, Timestamp},
 };
 
@@ -120,6 +121,12 @@ pub enum JobError {
     /// A sum would be more than the books can count.
     #[error("the total would be more than the books can count")]
     TooMuch,
+    /// An amount is not a whole number of its type's unit.
+    #[error("the amount of {0} is not a whole number of that type's unit")]
+    Fraction(Text),
+    /// The job's queue can never grant such a task.
+    #[error("the request cannot be met: {0}")]
+    Ask(#[from] AskError),
     /// The policy said no.
     #[error(transparent)]
     Rejected(#[from] Rejection),
@@ -254,7 +261,14 @@ impl<W: Clone + Eq + Hash, J: Clone + Eq + Hash, P: Policy> JobScheduler<W, J, P
             return Err(JobError::EmptyTask);
         }
         let key = AskKey::new(tasks.priority, self.next_serial().cast_signed());
-        self.engine.ask(app, &[AskUpdate::new(key, Place::Any, size, tasks.count)]).or(Err(JobError::TooMuch))?;
+        let ask = AskUpdate::new(key, Place::Any, size, tasks.count);
+        let (policy, books) = (self.engine.policy(), self.books());
+        let queue = books.queues[books.apps[app].queue()].path();
+        if let Some(maximum) = policy.maximum_allocation(queue, books).filter(|maximum| !ask.entry.size.fits(maximum)) {
+            return Err(AskError::OverMaximum { asked: tasks.size, maximum: maximum.to_resource(books.types()) }.into());
+        }
+        policy.check_ask(app, &ask, books)?;
+        self.engine.ask(app, &[ask]).or(Err(JobError::TooMuch))?;
         Ok(key)
     }
 
@@ -356,8 +370,17 @@ impl<W: Clone + Eq + Hash, J: Clone + Eq + Hash, P: Policy> JobScheduler<W, J, P
         self.jobs.get(id).copied().ok_or(JobError::UnknownJob)
     }
 
-    fn amounts(&self, size: &Resource) -> Result<Amounts, ResourceError> {
-        Amounts::from_resource(size, self.books().types())
+    fn amounts(&self, size: &Resource) -> Result<Amounts, JobError> {
+        let amounts = Amounts::from_resource(size, self.books().types())?;
+        for (index, kind) in (2..).zip(self.books().types().custom()) {
+            let given = size.custom().iter().find(|given| given.name == kind.name);
+            if given.is_some_and(|given| {
+                kind.unit.convert(amounts.get(index), given.unit.unwrap_or(kind.unit)) != Some(given.amount)
+            }) {
+                return Err(JobError::Fraction(kind.name.clone()));
+            }
+        }
+        Ok(amounts)
     }
 
     fn next_serial(&mut self) -> u64 {

@@ -51,9 +51,9 @@ pub trait Policy: Any + Send {
         Fit::All
     }
 
-    /// The size to grant for an ask of `size`, which is at most `maximum`. By default it is raised to the minimum.
+    /// The size to grant for an ask of `size`. By default it is kept between the minimum and `maximum`.
     fn normalize(&self, size: &Amounts, maximum: &Amounts, books: &Books) -> Amounts {
-        size.zip_with(books.minimum_allocation(), i64::max)
+        size.zip_with(maximum, i64::min).zip_with(books.minimum_allocation(), i64::max)
     }
 
     /// How much more `app` could get. By default, all that is unused.

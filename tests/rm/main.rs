@@ -11,6 +11,7 @@ mod policy;
 mod restart;
 mod retries;
 mod rig;
+mod safeguards;
 mod timers;
 mod tokens;
 mod writes;

@@ -1,6 +1,7 @@
 //! A host with its own workers and jobs.
 
 use worsted::{
+    protocol::AskError,
     records::{Resource, ResourceError, ResourceTypes, Timestamp, Unit, secs},
     scheduler::*,
 };
@@ -124,4 +125,17 @@ fn a_preempted_tasks_room_goes_to_the_starved_job_once_it_is_released() {
     assert_eq!((warned, taken.job), (taken, 'a'));
     scheduler.release(taken.id);
     assert_eq!(placed(&mut scheduler)[0].job, 'b');
+}
+
+#[test]
+fn a_task_that_could_never_run_as_asked_is_refused() {
+    let gpus = ResourceTypes::default().with("gpu", Unit::One).unwrap();
+    let mut scheduler = JobScheduler::<u8, char>::with_resources(fair::Fair::drf(), gpus);
+    let no_gpus = Resource::new(8000, 8).with("gpu", 0);
+    scheduler.set_queue("small", fair::FairQueue::new().max(no_gpus.into()).max_container(SLOT.into())).unwrap();
+    scheduler.add_job('a', "small").unwrap();
+    let mut request = |size| scheduler.request(&'a', Tasks::new(size, 1)).unwrap_err();
+    assert!(matches!(request(Resource::new(2000, 1)), JobError::Ask(AskError::OverMaximum { .. })));
+    assert!(matches!(request(SLOT.with("gpu", 1)), JobError::Ask(AskError::QueueHasNone { .. })));
+    assert_eq!(request(SLOT.with_unit("gpu", 500, Unit::Milli)), JobError::Fraction("gpu".into()));
 }

@@ -18,7 +18,6 @@ use worsted::{
 const MOVES: usize = 8;
 
 /// Makes moves as its dice say, with every key that it has ever seen.
-
 struct Nonsense {
     dice: std::iter::Cycle<std::vec::IntoIter<usize>>,
     apps: Vec<AppKey>,

@@ -123,6 +123,7 @@ impl Exception for RegisterError {
     fn exception(&self) -> &'static str {
         match self {
             Self::Token(_) => INVALID_TOKEN,
+            Self::TrackingUrl(_) => GENERAL,
             Self::AttemptNotFound(_) | Self::AlreadyRegistered(_) => INVALID_CALL,
         }
     }
@@ -132,6 +133,7 @@ impl Exception for AllocateError {
     fn exception(&self) -> &'static str {
         match self {
             Self::Token(_) => INVALID_TOKEN,
+            Self::TrackingUrl(_) => GENERAL,
             Self::AttemptNotFound(_) => NO_ATTEMPT,
             Self::NotRegistered(_) => NOT_REGISTERED,
             Self::WrongResponseId { .. } => INVALID_CALL,
@@ -146,6 +148,7 @@ impl Exception for FinishError {
     fn exception(&self) -> &'static str {
         match self {
             Self::Token(_) => INVALID_TOKEN,
+            Self::TrackingUrl(_) => GENERAL,
             Self::AttemptNotFound(_) => INVALID_CALL,
             Self::NotRegistered(_) => NOT_REGISTERED,
         }
