@@ -71,7 +71,8 @@ fn imports(code: &str) -> Vec<&str> {
 fn imports_point_down_the_table_of_layers() {
     let (layers, source) = (layers(), Path::new(env!("CARGO_MANIFEST_DIR")).join("src"));
     let folders = fs::read_dir(source).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir());
-    for folder in folders {
+    // The command is a crate of its own, on top of all the others.
+    for folder in folders.filter(|folder| !folder.ends_with("bin")) {
         let module = folder.file_name().unwrap().to_str().unwrap();
         let row = layers.get(module).unwrap_or_else(|| panic!("{module} is not in the table"));
         for import in imports(&code(&folder)).into_iter().filter(|import| ![module, "collections"].contains(import)) {
