@@ -58,3 +58,41 @@ fn settings_that_contradict_each_other_are_refused() {
     let error = cluster(json!({"yarn.scheduler.minimum-allocation-mb": 9000})).unwrap_err();
     assert!(error.to_string().ends_with("the minimum allocation, 9000, is above the maximum, 8192"), "{error}");
 }
+
+#[test]
+fn a_refresh_changes_only_the_queues_and_lasts_through_a_restart() {
+    let queues = |share: u32| {
+        json!({
+            "yarn.scheduler.capacity.root.queues": "a,b",
+            "yarn.scheduler.capacity.root.a.capacity": 50,
+            "yarn.scheduler.capacity.root.b.capacity": share,
+        })
+    };
+    let one = json!({"yarn.scheduler.capacity.root.queues": "a", "yarn.scheduler.capacity.root.a.capacity": 100});
+    let mut player = Player::new();
+    let mut play = |step: Value| player.step(&step.to_string()).map(|seen| json!(seen));
+    play(json!({"op": "cluster", "scheduler": "capacity", "conf": one})).unwrap();
+    assert_eq!(play(json!({"op": "refresh", "conf": queues(50)})), Ok(json!({})));
+    assert_eq!(play(json!({"op": "refresh", "conf": queues(10)})), Ok(json!({"refused": true})));
+    let mut wider = queues(50);
+    wider["yarn.resourcemanager.am.max-attempts"] = json!(5);
+    assert!(matches!(play(json!({"op": "refresh", "conf": wider})), Err(StepError::Unsupported(_))));
+
+    play(json!({"op": "restart"})).unwrap();
+    play(json!({"op": "submit", "app": "x", "queue": "b", "master": [1024, 1]})).unwrap();
+    assert_eq!(play(json!({"op": "report", "app": "x"})).unwrap()["state"], "ACCEPTED");
+}
+
+#[test]
+fn a_node_cannot_take_an_unknown_label_or_a_negative_size() {
+    let mut player = cluster(json!({})).unwrap();
+    player.step(r#"{"op":"add_node","node":"n1","resource":[8192,8]}"#).unwrap();
+    for step in [
+        r#"{"op":"add_node","node":"n2","resource":[8192,8],"label":"gpu"}"#,
+        r#"{"op":"label_node","node":"n1","label":"gpu"}"#,
+        r#"{"op":"resize_node","node":"n1","resource":[-1,8]}"#,
+    ] {
+        assert!(matches!(player.step(step), Err(StepError::Admin(_))), "{step}");
+    }
+    assert_eq!(player.step(r#"{"op":"heartbeat","node":"n2"}"#), Err(StepError::UnknownNode("n2".into())));
+}
