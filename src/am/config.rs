@@ -29,7 +29,7 @@ impl Default for ClientConfig {
             retry_interval: secs(1),
             rm_patience: minutes(15),
             patience: minutes(3),
-            roll_call: false,
+            roll_call: true,
         }
     }
 }
@@ -74,8 +74,8 @@ impl ClientConfig {
     }
 
     /// Whether to ask the nodes about every running task 10 s after a ResourceManager restart, and end those that no
-    /// node vouches for. Without this, a task whose node died around the restart never ends. The default is `false`,
-    /// as in Hadoop's client.
+    /// node vouches for. Without this, a task whose node died around the restart never ends. The default is `true`;
+    /// Hadoop's client has no such check.
     #[must_use]
     pub fn roll_call(self, roll_call: bool) -> Self {
         Self { roll_call, ..self }

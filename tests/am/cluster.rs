@@ -4,10 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use proptest::{prelude::*, test_runner::RngSeed};
 use worsted::{
-    am::{
-        AmInput, ApplicationMaster, Ask, Client, ClientConfig, Context, Effect, Ended, Raw, RawMaster, StartFailure,
-        Why,
-    },
+    am::{AmInput, ApplicationMaster, Ask, Client, Context, Effect, Ended, Raw, RawMaster, StartFailure, Why},
     protocol::{ClientProtocol, Machine, StartError},
     records::{Container, Launch, Resource, Submission, Timestamp, millis, minutes, secs},
     rm::RmConfig,
@@ -42,10 +39,6 @@ impl ApplicationMaster for Pool {
     type Task = u32;
     type Message = u32;
     type Notice = ();
-
-    fn config(&self) -> ClientConfig {
-        ClientConfig::default().roll_call(true)
-    }
 
     fn on_start(&mut self, cx: &mut Context<Self>) {
         self.records = cx.saved().map(|state| serde_json::from_slice(state).unwrap()).unwrap_or_default();
@@ -256,7 +249,7 @@ fn a_container_can_be_started_after_599_seconds_but_not_after_601() {
 #[test]
 fn a_task_ends_when_its_node_dies_unknown_to_a_restarted_rm() {
     let mut cluster = Cluster::builder().nodes(2, GB).build().unwrap();
-    let app = cluster.submit(Submission::new("orphan"), |_| Probe::wanting(1).with_roll_call()).unwrap();
+    let app = cluster.submit(Submission::new("orphan"), |_| Probe::wanting(1)).unwrap();
     cluster.settle(minutes(1)).unwrap();
     cluster.crash_node("n2").unwrap();
     cluster.restart_rm().unwrap();
@@ -267,7 +260,7 @@ fn a_task_ends_when_its_node_dies_unknown_to_a_restarted_rm() {
 #[test]
 fn a_failover_disturbs_no_running_task() {
     let mut cluster = Cluster::builder().nodes(2, NODE).build().unwrap();
-    let app = cluster.submit(Submission::new("steady"), |_| Probe::wanting(10).with_roll_call()).unwrap();
+    let app = cluster.submit(Submission::new("steady"), |_| Probe::wanting(10)).unwrap();
     cluster.settle(minutes(1)).unwrap();
     for _ in 0..4 {
         cluster.restart_rm().unwrap();

@@ -46,10 +46,6 @@ impl Probe {
         Self { initial: 0..tasks, ..Self::default() }
     }
 
-    pub(crate) fn with_roll_call(self) -> Self {
-        Self { config: self.config.roll_call(true), ..self }
-    }
-
     pub(crate) fn failures(&self) -> usize {
         self.ends.iter().filter(|end| end.is_failure()).count()
     }

@@ -154,7 +154,7 @@ fn a_nudge_brings_the_heartbeat_forward_but_one_call_is_under_way_at_most() {
 
 #[test]
 fn after_a_failover_nodes_are_asked_about_the_containers_that_the_rm_may_not_know() {
-    let mut wire = Wire::running(Probe::wanting(3).with_roll_call());
+    let mut wire = Wire::running(Probe::wanting(3));
     wire.refuse(AllocateError::NotRegistered(FIRST));
     wire.register(registration([]));
     wire.advance(secs(10));
@@ -167,4 +167,13 @@ fn after_a_failover_nodes_are_asked_about_the_containers_that_the_rm_may_not_kno
     wire.input(AmInput::NmReply { call, reply: NmReply::Statuses(Ok(batch)) });
     assert_eq!(wire.seen(), [Seen::Ended(1, Why::Exited), Seen::Ended(2, Why::NodeLost)]);
     assert!(wire.client.master().ends[0].is_success());
+}
+
+#[test]
+fn the_roll_call_can_be_turned_off() {
+    let mut wire = Wire::running(Probe { config: ClientConfig::default().roll_call(false), ..Probe::wanting(1) });
+    wire.refuse(AllocateError::NotRegistered(FIRST));
+    wire.register(registration([]));
+    wire.advance(minutes(5));
+    assert!(wire.others.is_empty() && wire.seen().is_empty());
 }

@@ -2,7 +2,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use super::{ShellJob, lowered};
 use crate::{
-    am::{ApplicationMaster, Ask, ClientConfig, Context, Ended, Why},
+    am::{ApplicationMaster, Ask, Context, Ended, Why},
     collections::Map,
     protocol::AskError,
     records::{Container, ContainerId, ExitStatus, FinalStatus, NodeId, Resource, Text},
@@ -162,10 +162,6 @@ impl ApplicationMaster for ShellMaster {
     type Task = u32;
     type Message = ();
     type Notice = ShellNotice;
-
-    fn config(&self) -> ClientConfig {
-        ClientConfig::default().roll_call(true)
-    }
 
     fn on_start(&mut self, cx: &mut Context<Self>) {
         if let Some(maximum) = cx.maximum() {
