@@ -111,4 +111,7 @@ pub enum ApplicationError {
     /// The scheduler refused to move it, for this reason.
     #[error("the application cannot be moved: {0}")]
     CannotMove(Text),
+    /// The scheduler has no priorities to change.
+    #[error("the scheduler does not change applications' priorities")]
+    FixedPriority,
 }

@@ -86,7 +86,11 @@ impl ClientProtocol for RmAt<'_> {
             let app = rm.authorize(user, id, |lists| &lists.modify)?;
             let application = &rm.apps[app];
             if application.outcome.is_none() && application.phase != ApplicationPhase::Killing {
-                let granted = rm.scheduler.change_priority(rm.active_key(app)?, priority);
+                let key = rm.active_key(app)?;
+                if !rm.scheduler.policy().supports_priority_changes() {
+                    return Err(ApplicationError::FixedPriority.into());
+                }
+                let granted = rm.scheduler.change_priority(key, priority);
                 rm.apps[app].submission.priority = granted.ok_or(ApplicationError::NotActive(id))?;
                 rm.save_application(app, None);
             }

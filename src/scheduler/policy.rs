@@ -108,6 +108,12 @@ pub trait Policy: Any + Send {
         Err(Rejection("the scheduler does not move applications between queues".into()))
     }
 
+    /// Whether a change of priority is put to [`change_priority`](Self::change_priority), and not refused. By default
+    /// it is.
+    fn supports_priority_changes(&self) -> bool {
+        true
+    }
+
     /// The priority that `app` gets when `priority` is asked for. By default, that.
     fn change_priority(&self, app: AppKey, priority: i32, books: &Books) -> i32 {
         priority
@@ -149,6 +155,7 @@ impl Policy for Box<dyn Policy> {
         check_submission(; admission: &mut Admission, books: &Books) -> Result<(), SubmitError>;
         maximum_allocation(; queue: &str, books: &Books) -> Option<Amounts>;
         supports_labels(;) -> bool;
+        supports_priority_changes(;) -> bool;
         default_partition(; queue: &str, books: &Books) -> Partition;
         may_use_partition(; queue: &str, partition: Partition, books: &Books) -> bool;
         check_ask(; app: AppKey, ask: &AskUpdate, books: &Books) -> Result<(), AskError>;

@@ -114,7 +114,7 @@ impl Exception for ApplicationError {
         match self {
             Self::NotFound(_) => "ApplicationNotFoundException",
             Self::AttemptNotFound(_) => NO_ATTEMPT,
-            Self::AccessDenied { .. } | Self::NotActive(_) | Self::CannotMove(_) => GENERAL,
+            Self::AccessDenied { .. } | Self::NotActive(_) | Self::CannotMove(_) | Self::FixedPriority => GENERAL,
         }
     }
 }

@@ -132,7 +132,7 @@ impl Fair {
         Ok(())
     }
 
-    fn next_number(&mut self) -> u64 {
+    pub(super) fn next_number(&mut self) -> u64 {
         self.sequence += 1;
         self.sequence
     }

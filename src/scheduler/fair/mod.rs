@@ -18,6 +18,7 @@ mod state;
 mod tournament;
 mod tree;
 mod update;
+mod wants;
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -76,6 +77,9 @@ pub struct Fair {
     ranking: Ranking,
     /// How many nodes each rack has.
     racks: Map<Text, usize>,
+    /// The order in which the nodes joined, and the most that there have been.
+    node_numbers: SecondaryMap<NodeKey, u64>,
+    most_nodes: usize,
     increment: Amounts,
     hold_threshold: Amounts,
     /// How many nodes one application may hold for asks for any place.
@@ -168,6 +172,9 @@ impl Policy for Fair {
                 self.touch(key, books);
             }
             Change::NodeAdded(node) => {
+                let number = self.next_number();
+                self.node_numbers.insert(node, number);
+                self.most_nodes = self.most_nodes.max(books.nodes().len());
                 self.note_node(node, 1, books);
                 self.note_membership(books);
             }
@@ -252,6 +259,10 @@ impl Policy for Fair {
         self.relocate(app, queue, txn).map_err(Rejection)
     }
 
+    fn supports_priority_changes(&self) -> bool {
+        false
+    }
+
     fn change_priority(&self, _: AppKey, _: i32, _: &Books) -> i32 {
         0
     }
@@ -270,12 +281,12 @@ impl Policy for Fair {
 
     fn handle_timeout(&mut self, txn: &mut Transaction<'_>) {
         let now = txn.now();
+        self.kill_victims(txn);
         if self.sweep_due.is_some_and(|due| due <= now) {
             self.sweep(txn);
         }
         if self.update_due.is_some_and(|due| due <= now) {
             self.update(txn);
         }
-        self.kill_victims(txn);
     }
 }

@@ -3,24 +3,14 @@
 use std::cmp::Reverse;
 
 use super::{
-    Fair, Order,
-    offer::level_on,
+    Fair,
     state::{application, excess, node, used_by, used_in},
 };
 use crate::{
     collections::Map,
     records::Timestamp,
-    scheduler::{Allocation, Amounts, AppKey, Books, ContainerKey, Locality, Node, NodeKey, OpenAsk, QueueKey},
+    scheduler::{Allocation, Amounts, AppKey, Books, ContainerKey, NodeKey, QueueKey},
 };
-
-/// Room wanted for some containers of one size.
-struct Want<'a> {
-    size: &'a Amounts,
-    count: u32,
-    /// Where to look, and where else if that would take an ApplicationMaster.
-    nodes: Vec<NodeKey>,
-    may_look_elsewhere: bool,
-}
 
 /// Containers on one node that together make room for one.
 pub(super) struct Selection {
@@ -44,15 +34,13 @@ impl Fair {
     pub(super) fn choose_victims(&mut self, heir: AppKey, due: Timestamp, books: &Books) -> Vec<ContainerKey> {
         let mut chosen = Vec::new();
         for mut want in self.wants(heir, books) {
-            let elsewhere = books.nodes().map(|(key, _)| key).filter(|_| want.may_look_elsewhere);
-            let mut elsewhere = Vec::from_iter(elsewhere.filter(|key| want.nodes.binary_search(key).is_err()));
             want.nodes.reverse();
-            elsewhere.reverse();
+            want.elsewhere.reverse();
             let mut goal = Goal { heir, size: want.size, rooms: self.queue_rooms(heir, books) };
             for _ in 0..want.count {
                 let Some(mut best) = self.best_selection(&goal, &mut want.nodes, books) else { break };
                 if best.masters > 0 {
-                    let other = self.best_selection(&goal, &mut elsewhere, books);
+                    let other = self.best_selection(&goal, &mut want.elsewhere, books);
                     best = other.filter(|other| other.masters < best.masters).unwrap_or(best);
                 }
                 for victim in best.containers.iter().filter_map(|key| books.container(*key)) {
@@ -81,31 +69,6 @@ impl Fair {
         let grown =
             |(queue, room): &Room| (*queue, if queue.is_none_or(is_below) { room + size } else { room.clone() });
         rooms.iter().map(grown).collect()
-    }
-
-    /// The whole containers that an application's lack covers, each ask at the nearest of its places that exist.
-    fn wants<'b>(&self, heir: AppKey, books: &'b Books) -> Vec<Want<'b>> {
-        let (app, in_books, is_standalone) = (&self.apps[heir], application(books, heir), self.config.is_standalone);
-        let (mut lack, mut wants) = (app.lack(), Vec::new());
-        let is_dominant = is_standalone && self.queues[app.queue].order == Order::Drf;
-        for (_, ask) in in_books.demand().iter() {
-            let size = &ask.any().size;
-            // One type's lack is enough, but the dominant one's is the one that counts.
-            let fraction = |index: &usize| size.get(*index) as f64 / books.capacity().get(*index).max(1) as f64;
-            let lacking = (0..self.ranking.types).filter(|index| is_dominant && lack.get(*index) > 0);
-            let index = lacking.max_by(|a, b| fraction(a).total_cmp(&fraction(b))).unwrap_or(0);
-            let covered = lack.get(index).checked_div(size.get(index)).unwrap_or(0);
-            let count = u32::try_from(covered).unwrap_or(u32::MAX).min(ask.any().count);
-            if count == 0 {
-                continue;
-            }
-            lack = lack.zip_with(size, |lack, size| (lack - size * i64::from(count)).max(0));
-            let is_usable = |on: &Node| !in_books.blacklists(on) && level_on(ask, on, Locality::Any).is_some();
-            let nodes = nearest_nodes(ask, books, |on| !is_standalone || is_usable(on));
-            let may_look_elsewhere = !is_standalone && ask.any().relax && nodes.len() < books.nodes().len();
-            wants.push(Want { size, count, nodes, may_look_elsewhere });
-        }
-        wants
     }
 
     /// The selection with the fewest ApplicationMasters. `nodes` is searched from its end, and loses those with none.
@@ -182,14 +145,4 @@ impl Fair {
             && (takes_masters || !self.is_master(key, container))
             && !self.ranking.is_below(queue.order, &left, &app.attempt.share)
     }
-}
-
-/// The usable nodes that an ask names as hosts; if there are none, those of its racks; or else all. They are by key.
-fn nearest_nodes(ask: &OpenAsk, books: &Books, is_usable: impl Fn(&Node) -> bool) -> Vec<NodeKey> {
-    let at = |level| {
-        let is_named = |on: &Node| ask.entry(on, level).is_some_and(|entry| entry.count > 0) && is_usable(on);
-        Vec::from_iter(books.nodes().filter(|(_, on)| is_named(on)).map(|(key, _)| key))
-    };
-    let mut levels = [Locality::Host, Locality::Rack, Locality::Any].into_iter().map(at);
-    levels.find(|nodes| !nodes.is_empty()).unwrap_or_default()
 }
