@@ -34,6 +34,7 @@ mod entities;
 pub mod fair;
 mod fair_jobs;
 mod fifo;
+mod hash_order;
 mod jobs;
 mod partition;
 mod policy;

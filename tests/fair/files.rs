@@ -122,7 +122,7 @@ fn properties_become_settings() {
         .locality_delay(Some((0.5, 1.0)))
         .placement(vec![Rule::specified().declared_only(), Rule::queue("default")])
         .update_interval(millis(100))
-        .preemption(FairPreemption::default().wait_after_kill(secs(5)).masters_in("q", false))
+        .preemption(FairPreemption::default().wait_after_kill(secs(1)).masters_in("q", false))
         .increment(Resource::new(2048, 1).with("gpu", 2));
     assert_eq!(read_with(&pairs, ""), Ok((expected, Vec::new())));
 }

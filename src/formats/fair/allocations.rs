@@ -28,7 +28,6 @@ pub(super) fn read(
     config: FairConfig,
     text: &str,
     file: &str,
-    skips_unreachable: bool,
     unsupported: &mut Vec<Unsupported>,
 ) -> Result<FairConfig, SettingError> {
     let (source, mut budget) = (Source::new(file, text), MAX_XML_BYTES);
@@ -43,9 +42,7 @@ pub(super) fn read(
     let mut reader = Reader { config, unsupported, origins: Map::default() };
     let (queues, others): (Vec<_>, Vec<_>) = top.children().partition(is_queue);
     let policy = others.iter().rfind(|element| element.name() == "queuePlacementPolicy");
-    if let Some(rules) =
-        policy.map(|own| rules::read(*own, skips_unreachable, reader.unsupported)).transpose()?.flatten()
-    {
+    if let Some(rules) = policy.map(|own| rules::read(*own, reader.unsupported)).transpose()?.flatten() {
         reader.config.placement = rules;
     }
     reader.read_defaults(&others)?;

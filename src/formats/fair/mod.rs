@@ -42,8 +42,7 @@ pub fn read(
     let mut config = FairConfig::default().resource_types(types.clone()).placement(default_rules(properties)?);
     config = read_scheduling(config, properties)?.increment(increment(properties, types)?);
     config.preemption = preemption(properties)?;
-    let skips_unreachable = properties.boolean(&key("no-terminal-rule.check"))?.unwrap_or(false);
-    config = allocations::read(config, xml, file, skips_unreachable, &mut unsupported)?;
+    config = allocations::read(config, xml, file, &mut unsupported)?;
     config.check(types).map_err(|cause| SettingError::new(Origin::file(file), "", cause))?;
     // The caller has found the file by it.
     properties.get(&key("allocation.file"))?;
@@ -111,13 +110,13 @@ fn preemption(properties: &Properties) -> Result<Option<FairPreemption>, Setting
     let wait = |key: &str, default| -> Result<Duration, SettingError> {
         Ok(millis(properties.long(key)?.map_or(default, |ms| ms.max(0).unsigned_abs())))
     };
-    let heartbeat = wait("yarn.resourcemanager.nodemanagers.heartbeat-interval-ms", 1000)?;
+    // Hadoop means to add four node heartbeats to this, but reads their interval before that is set.
     let next_check = wait(&key("waitTimeBeforeNextStarvationCheck"), 10_000)?;
     let utilization = properties.float(&key("preemption.cluster-utilization-threshold"))?.unwrap_or(0.8);
     let mut preemption = FairPreemption::default()
         .utilization(if utilization.is_nan() { f32::INFINITY } else { utilization })
         .wait_before_kill(wait(&key("waitTimeBeforeKill"), 15_000)?)
-        .wait_after_kill(heartbeat.saturating_mul(4).saturating_add(next_check))
+        .wait_after_kill(next_check)
         .masters(properties.boolean(&key("am.preemption"))?.unwrap_or(true));
     let by_queue = key("am.preemption.");
     for name in properties.keys(&format!("{by_queue}root.")) {

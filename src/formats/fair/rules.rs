@@ -7,22 +7,13 @@ use crate::{
 };
 
 /// The rules, or `None` if it lists none.
-pub(super) fn read(
-    policy: Element<'_>,
-    skips_unreachable: bool,
-    unsupported: &mut Vec<Unsupported>,
-) -> Result<Option<Vec<Rule>>, SettingError> {
+pub(super) fn read(policy: Element<'_>, unsupported: &mut Vec<Unsupported>) -> Result<Option<Vec<Rule>>, SettingError> {
     if policy.node.children().all(|node| node.is_comment()) {
         return Err(policy.error("it is empty"));
     }
     let (elements, others): (Vec<_>, Vec<_>) = policy.children().partition(is_rule);
     unsupported.extend(others.iter().map(|other| other.unsupported("only rules belong in a placement policy")));
-    let mut rules = elements.iter().map(|element| nested(*element)).collect::<Result<Vec<_>, _>>()?;
-    let is_sure = skips_unreachable && rules.last().is_some_and(Rule::is_sure);
-    if let Some(last) = rules.iter().position(Rule::is_sure).filter(|_| is_sure) {
-        rules.truncate(last + 1);
-        unsupported.extend(elements[last + 1..].iter().map(|rule| rule.unsupported("it is never reached")));
-    }
+    let rules = elements.iter().map(|element| nested(*element)).collect::<Result<Vec<_>, _>>()?;
     match FairConfig::default().placement(rules.clone()).check(&Default::default()) {
         Err(cause @ FairError::Rule { number, .. }) => Err(elements[number - 1].error(cause)),
         _ => Ok(Some(rules).filter(|rules| !rules.is_empty())),

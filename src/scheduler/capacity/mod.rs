@@ -23,7 +23,6 @@ mod check;
 mod config;
 mod created;
 mod explain;
-mod hash_order;
 mod ideal;
 mod leaf;
 mod mapping;
@@ -54,7 +53,7 @@ use self::{
 };
 use super::{
     Admission, Amounts, AppKey, AskKey, Blocked, Books, Change, ContainerKey, Fit, NodeKey, Partition, Policy,
-    QueueKey, QueueRight, Rejection, Transaction, User,
+    QueueKey, QueueRight, Rejection, Transaction, User, hash_order,
 };
 use crate::{
     collections::Map,

@@ -81,7 +81,7 @@ impl Rule {
         Self { parent: Some(Box::new(parent)), ..self }
     }
 
-    pub(crate) fn is_sure(&self) -> bool {
+    fn is_sure(&self) -> bool {
         let own = match self.source {
             Source::Reject => true,
             Source::Specified | Source::DeclaredGroup => false,

@@ -145,9 +145,9 @@ settings! {
         utilization: f32 = 0.8, from f32;
         /// The time from the warning to the kill. Default: 15 s (`F.waitTimeBeforeKill`).
         wait_before_kill: Duration = secs(15), from Duration;
-        /// The time from the kill until the starved application is looked at again. Default: 14 s (four node
-        /// heartbeats and `F.waitTimeBeforeNextStarvationCheck`).
-        wait_after_kill: Duration = secs(14), from Duration;
+        /// The time from the kill until the starved application is looked at again. Default: 10 s
+        /// (`F.waitTimeBeforeNextStarvationCheck`).
+        wait_after_kill: Duration = secs(10), from Duration;
         /// Whether ApplicationMasters may be taken, as a last resort. Default: true (`F.am.preemption`).
         masters: bool = true, from bool;
     }

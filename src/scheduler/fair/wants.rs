@@ -7,7 +7,10 @@ use super::{
     offer::level_on,
     state::{application, node},
 };
-use crate::scheduler::{Amounts, AppKey, AskKey, Books, Entry, Locality, Node, NodeKey};
+use crate::scheduler::{
+    Amounts, AppKey, AskKey, Books, Entry, Locality, Node, NodeKey,
+    hash_order::{bucket, node_hash, text_hash},
+};
 
 /// Room wanted for some containers of one size.
 pub(super) struct Want<'a> {
@@ -130,25 +133,8 @@ fn less(lack: &Amounts, size: &Amounts, count: u32) -> Amounts {
     lack.zip_with(size, |lack, size| lack.saturating_sub(size.saturating_mul(count.into())).max(0))
 }
 
-/// Where a Java hash table that has grown to hold `entries` puts a hash code.
-fn bucket(hash: u32, entries: usize) -> usize {
-    (hash ^ hash >> 16) as usize % (entries * 4).div_ceil(3).next_power_of_two().max(16)
-}
-
-fn polynomial(factor: u32, terms: impl IntoIterator<Item = u32>) -> u32 {
-    terms.into_iter().fold(0, |hash, term| hash.wrapping_mul(factor).wrapping_add(term))
-}
-
-fn text_hash(text: &str) -> u32 {
-    polynomial(31, text.encode_utf16().map(u32::from))
-}
-
-/// The books do not know a node's port, so it is taken to be the customary one.
-fn node_hash(host: &str) -> u32 {
-    polynomial(493_217, [8501, text_hash(host), 8041])
-}
-
 fn key_hash(key: AskKey) -> u32 {
-    let (priority, id) = (polynomial(517_861, [9511, key.priority.cast_unsigned()]), key.request_id.cast_unsigned());
-    polynomial(31, [priority, (id ^ id >> 32) as u32, 0])
+    let priority = 9511_u32.wrapping_mul(517_861).wrapping_add(key.priority.cast_unsigned());
+    let id = key.request_id.cast_unsigned();
+    priority.wrapping_mul(31).wrapping_add((id ^ id >> 32) as u32).wrapping_mul(31)
 }
