@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use worsted::{
-    am::{ApplicationMaster, Ask, ClientConfig, Context, Ended, Why},
+    am::{ApplicationMaster, Ask, Context, Ended, Why},
     records::{Container, ContainerId, FinalStatus, Launch, Resource, secs},
 };
 
@@ -60,11 +60,6 @@ impl ApplicationMaster for Pool {
     type Task = WorkerId;
     type Message = Order;
     type Notice = News;
-
-    /// A ResourceManager that has restarted never reports workers whose node went down meanwhile, so ask the nodes.
-    fn config(&self) -> ClientConfig {
-        ClientConfig::default().roll_call(true)
-    }
 
     fn on_start(&mut self, cx: &mut Context<Self>) {
         match cx.saved().map(serde_json::from_slice) {

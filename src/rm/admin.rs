@@ -4,7 +4,7 @@ use super::{Record, ResourceManager, RmAt, stored};
 use crate::{
     protocol::ApplicationError,
     records::{ApplicationId, NodeId, Resource, ResourceError, Text},
-    scheduler::{Amounts, Partition, Pending, Policy, Transaction},
+    scheduler::{Amounts, Partition, Pending, Policy, Refresh, Transaction},
 };
 
 /// Why an operator's change was refused. Nothing has changed.
@@ -62,8 +62,13 @@ impl RmAt<'_> {
         })
     }
 
-    /// Lets `change` work on the scheduling policy, which must be a `P`: the way to refresh its queues.
-    pub fn update_policy<P: Policy, T>(
+    /// Replaces the settings of the scheduling policy, which must be a `P`. The inner error is the policy's refusal,
+    /// after which nothing has changed.
+    pub fn refresh<P: Refresh>(&mut self, config: P::Config) -> Result<Result<(), P::Error>, AdminError> {
+        self.update_policy(|policy: &mut P, txn| policy.refresh(config, txn))
+    }
+
+    pub(crate) fn update_policy<P: Policy, T>(
         &mut self,
         change: impl FnOnce(&mut P, &mut Transaction<'_>) -> T,
     ) -> Result<T, AdminError> {
@@ -76,6 +81,11 @@ impl RmAt<'_> {
 }
 
 impl ResourceManager {
+    /// The scheduling policy, if it is a `P`, for figures of its own.
+    pub fn policy<P: Policy>(&self) -> Option<&P> {
+        self.scheduler.policy_as()
+    }
+
     /// Each of an application's open asks, its ApplicationMaster's own included, with what stands in its way.
     pub fn why_pending(&self, id: ApplicationId) -> Result<Vec<Pending>, ApplicationError> {
         let key = self.apps[self.find_application(id)?].key;

@@ -74,7 +74,14 @@ impl Scheduler {
         self.books.now = self.books.now.max(now);
     }
 
-    /// Lets `change` work on the policy, if that is a `P`.
+    /// The policy, if it is a `P`.
+    pub fn policy_as<P: Policy>(&self) -> Option<&P> {
+        let policy: &dyn Any = &*self.policy;
+        policy.downcast_ref::<Box<dyn Policy>>().map_or(policy, |boxed| &**boxed).downcast_ref()
+    }
+
+    /// Lets `change` call the policy's own methods, if that is a `P`. Moves on the transaction count as the policy's,
+    /// which is not told of them: pass it on, and make none yourself.
     pub fn update_policy<P: Policy, T>(&mut self, change: impl FnOnce(&mut P, &mut Transaction<'_>) -> T) -> Option<T> {
         self.transact(None, |policy, txn| {
             // A host that chooses its policy while running has boxed it.

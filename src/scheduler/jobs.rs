@@ -6,7 +6,7 @@ use slotmap::SecondaryMap;
 
 use super::{
     Admission, Amounts, AppKey, AskKey, AskUpdate, AttemptStart, Books, ContainerKey, Decision, Fit, Layout, NodeKey,
-    Partition, Pending, Policy, Rejection, Scheduler, Transaction, User,
+    Partition, Pending, Policy, Refresh, Rejection, Scheduler, Transaction, User,
 };
 use crate::{
     collections::Map,
@@ -191,8 +191,20 @@ impl<W: Clone + Eq + Hash, J: Clone + Eq + Hash, P: Policy> JobScheduler<W, J, P
         self.engine.books()
     }
 
-    /// Lets `change` work on the policy: the way to refresh its queues.
-    pub fn update_policy<T>(&mut self, change: impl FnOnce(&mut P, &mut Transaction<'_>) -> T) -> T {
+    /// The policy, for figures of its own.
+    pub fn policy(&self) -> &P {
+        self.engine.policy_as().expect("the engine was made with a `P`")
+    }
+
+    /// Replaces the policy's settings, or on an error none.
+    pub fn refresh(&mut self, config: P::Config) -> Result<(), P::Error>
+    where
+        P: Refresh,
+    {
+        self.update_policy(|policy, txn| policy.refresh(config, txn))
+    }
+
+    pub(super) fn update_policy<T>(&mut self, change: impl FnOnce(&mut P, &mut Transaction<'_>) -> T) -> T {
         self.engine.update_policy(change).expect("the engine was made with a `P`")
     }
 

@@ -168,6 +168,17 @@ impl Policy for Box<dyn Policy> {
     }
 }
 
+/// A policy whose settings can be replaced while it runs.
+pub trait Refresh: Policy {
+    /// Its settings.
+    type Config;
+    /// Why it refuses new ones.
+    type Error;
+
+    /// Replaces all settings, or on an error none.
+    fn refresh(&mut self, config: Self::Config, txn: &mut Transaction<'_>) -> Result<(), Self::Error>;
+}
+
 /// The types in which the books keep a node from being overbooked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fit {

@@ -10,7 +10,7 @@ use crate::{probe::*, wire::*};
 
 #[test]
 fn adopting_a_pending_task_withdraws_its_ask() {
-    let mut wire = Wire::successor(Probe { adopts: [(2, 0)].into(), ..Probe::wanting(2) });
+    let mut wire = Wire::unregistered(Probe { adopts: [(2, 0)].into(), ..Probe::wanting(2) }, SECOND);
     wire.register(registration([container(c(2))]));
     let first = wire.allocate(aborted(c(3), ContainerStatus::APPLICATION_COMPLETED));
     assert_eq!(first, AllocateRequest::new(0).ask(ResourceRequest::new(GB, 1)));
@@ -21,7 +21,7 @@ fn adopting_a_pending_task_withdraws_its_ask() {
 
 #[test]
 fn unwanted_ones_a_second_for_one_task_and_the_old_masters_are_released() {
-    let mut wire = Wire::successor(Probe { adopts: [(1, 6), (2, 7), (3, 7)].into(), ..Probe::default() });
+    let mut wire = Wire::unregistered(Probe { adopts: [(1, 6), (2, 7), (3, 7)].into(), ..Probe::default() }, SECOND);
     let mut inherited = [c(1), c(2), c(3), c(4), SECOND.container(1)].map(container);
     (inherited[0].request_id, inherited[4].request_id) = (Container::MASTER_REQUEST_ID, Container::MASTER_REQUEST_ID);
     wire.register(registration(inherited));
@@ -31,7 +31,7 @@ fn unwanted_ones_a_second_for_one_task_and_the_old_masters_are_released() {
 
 #[test]
 fn one_that_arrives_late_is_offered_once() {
-    let mut wire = Wire::successor(Probe { adopts: [(2, 0)].into(), ..Probe::wanting(1) });
+    let mut wire = Wire::unregistered(Probe { adopts: [(2, 0)].into(), ..Probe::wanting(1) }, SECOND);
     wire.register(registration([]));
     let mut late = nothing();
     late.inherited.push(container(c(2)));

@@ -124,7 +124,7 @@ fn a_first_attempt_carries_on_when_its_registrations_reply_was_lost() {
 
 #[test]
 fn a_later_attempt_exits_when_it_may_have_missed_inherited_containers() {
-    let mut wire = Wire::successor(Probe::wanting(1));
+    let mut wire = Wire::unregistered(Probe::wanting(1), SECOND);
     wire.call();
     wire.answer(RmReply::Register(Err(RegisterError::AlreadyRegistered(SECOND).into())));
     assert_eq!(wire.seen(), [Seen::Shutdown(Shutdown::Register(RegisterError::AlreadyRegistered(SECOND)))]);

@@ -57,7 +57,7 @@ fn a_failed_save_or_load_shuts_the_attempt_down() {
     wire.input(AmInput::Saved { call, result: Err("disk full".into()) });
     assert_eq!((wire.seen(), wire.exit()), (vec![Seen::Shutdown(Shutdown::Save("disk full".into()))], Some(1)));
 
-    let mut wire = Wire::unregistered(Probe::default(), SECOND);
+    let mut wire = Wire::loading(Probe::default(), SECOND);
     let Effect::Load { call } = wire.effect() else { panic!("it should load") };
     wire.input(AmInput::Loaded { call, result: Err("damaged".into()) });
     assert_eq!((wire.seen(), wire.rm_calls), (vec![Seen::Shutdown(Shutdown::Load("damaged".into()))], vec![]));

@@ -77,11 +77,19 @@ pub(crate) struct Wire {
 }
 
 impl Wire {
-    pub(crate) fn unregistered(probe: Probe, attempt: AttemptId) -> Self {
+    pub(crate) fn loading(probe: Probe, attempt: AttemptId) -> Self {
         let (client, now) = (Client::new(probe), Timestamp::ZERO);
         let mut wire = Self { client, now, rm_calls: Vec::new(), starts: Vec::new(), others: Vec::new(), told: 0 };
         let startup = Startup::new(attempt, AmRmToken::from_bytes(b"first"), "alice");
         wire.input(AmInput::Start(startup.in_container(attempt.container(1), NodeId::new("n0", 8041))));
+        wire
+    }
+
+    /// An attempt that has found no saved state, and whose registration is under way.
+    pub(crate) fn unregistered(probe: Probe, attempt: AttemptId) -> Self {
+        let mut wire = Self::loading(probe, attempt);
+        let Effect::Load { call } = wire.effect() else { panic!("it should load its state") };
+        wire.input(AmInput::Loaded { call, result: Ok(None) });
         wire
     }
 
@@ -100,14 +108,6 @@ impl Wire {
         wire.allocate(grants(2..2 + tasks));
         wire.accept_starts();
         wire.seen();
-        wire
-    }
-
-    /// A second attempt that has found no saved state, and whose registration is under way.
-    pub(crate) fn successor(probe: Probe) -> Self {
-        let mut wire = Self::unregistered(probe, SECOND);
-        let Effect::Load { call } = wire.effect() else { panic!("it should load its state") };
-        wire.input(AmInput::Loaded { call, result: Ok(None) });
         wire
     }
 

@@ -157,6 +157,9 @@ impl Scripted {
                     self.call = call;
                     return request;
                 }
+                Some(Effect::Load { call }) => {
+                    self.client.handle_input(Timestamp::ZERO, AmInput::Loaded { call, result: Ok(None) });
+                }
                 Some(effect) => self.starts += usize::from(matches!(effect, Effect::CallNm { .. })),
                 None => self.client.handle_timeout(self.client.poll_timeout().unwrap()),
             }

@@ -42,7 +42,7 @@ fn an_unmanaged_application_carries_on_in_its_one_attempt() {
     let folder = tempfile::tempdir().unwrap();
     let id = abandon_pool(folder.path(), Submission::new("pool").unmanaged());
     let mut cluster = open(folder.path());
-    let app = cluster.host(id, |_| Pool::new(2));
+    let app = cluster.host(id, |_| Pool::new(1));
     cluster.run_until(minutes(1), |cluster| workers(cluster, app).len() == 2).unwrap();
     assert_eq!(cluster.running_attempt(app), Some(id.attempt(1)));
 }

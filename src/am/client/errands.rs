@@ -121,11 +121,8 @@ impl Errands {
 
 impl<A: ApplicationMaster> Context<A> {
     pub(super) fn load_state(&mut self) {
-        if self.attempt().number() > 1 {
-            self.begin(Errand::Load);
-        } else {
-            self.stage = Stage::Registering;
-        }
+        // Even a first attempt can have run before: unmanaged, or retried by its node.
+        self.begin(Errand::Load);
     }
 
     /// Begins what the callbacks have asked for.

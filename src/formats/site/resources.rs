@@ -92,9 +92,8 @@ pub(super) fn allocation(
         if !(floor..=Amounts::LIMIT).contains(&least.amount) {
             return Err(properties.error(&least.key, format_args!("{} is not from {floor} to 2^48", least.amount)));
         }
-        // In a `Resource` 0 is the same as left out, and a maximum that is left out is no limit at all.
-        if most.amount < 1 {
-            return Err(properties.error(&most.key, "a maximum is at least 1"));
+        if most.amount < floor {
+            return Err(properties.error(&most.key, format_args!("a maximum is at least {floor}")));
         }
         if most.amount < least.amount {
             let key = if properties.contains(&most.key) { &most.key } else { &least.key };

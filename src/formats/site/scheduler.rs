@@ -89,12 +89,11 @@ impl SchedulerConfig {
         match self {
             Self::Fifo => rm.update_policy(|_: &mut Fifo, _| ()).map_err(refusal),
             Self::Capacity(config) => {
-                let refreshed =
-                    rm.update_policy(|own: &mut Capacity, txn| own.refresh(CapacityConfig::clone(config), txn));
+                let refreshed = rm.refresh::<Capacity>(CapacityConfig::clone(config));
                 refreshed.map_err(refusal)?.map_err(|error| capacity::locate(&Properties::new(), &error))
             }
             Self::Fair(config) => {
-                let refreshed = rm.update_policy(|fair: &mut Fair, txn| fair.refresh(FairConfig::clone(config), txn));
+                let refreshed = rm.refresh::<Fair>(FairConfig::clone(config));
                 refreshed.map_err(refusal)?.map_err(refusal)
             }
         }

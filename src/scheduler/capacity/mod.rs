@@ -202,3 +202,12 @@ impl Policy for Capacity {
         }
     }
 }
+
+impl super::Refresh for Capacity {
+    type Config = CapacityConfig;
+    type Error = CapacityError;
+
+    fn refresh(&mut self, config: CapacityConfig, txn: &mut Transaction<'_>) -> Result<(), CapacityError> {
+        Self::refresh(self, config, txn)
+    }
+}

@@ -290,3 +290,12 @@ impl Policy for Fair {
         }
     }
 }
+
+impl super::Refresh for Fair {
+    type Config = FairConfig;
+    type Error = FairError;
+
+    fn refresh(&mut self, config: FairConfig, txn: &mut Transaction<'_>) -> Result<(), FairError> {
+        Self::refresh(self, config, txn)
+    }
+}
