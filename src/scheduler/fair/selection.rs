@@ -9,7 +9,7 @@ use super::{
 use crate::{
     collections::Map,
     records::Timestamp,
-    scheduler::{Allocation, Amounts, AppKey, Books, ContainerKey, NodeKey, QueueKey},
+    scheduler::{Allocation, Amounts, AppKey, Books, ContainerKey, Node, NodeKey, QueueKey},
 };
 
 /// Containers on one node that together make room for one.
@@ -94,10 +94,12 @@ impl Fair {
         on.hold().into_iter().for_each(|hold| room -= &hold.size);
         self.victims.earmarks_on(key).iter().for_each(|(_, promised)| room -= promised);
         let room = if is_standalone { room } else { excess(&room, &Amounts::ZERO) };
+        if !is_standalone && goal.size.fits(&room) && self.stops_at_once(goal.heir, on, books) {
+            return Some(Selection { node: key, containers: Vec::new(), masters: 0 });
+        }
         let mut rooms = Vec::from_iter(goal.rooms.iter().cloned().chain([(None, room)]));
         let shortfall =
             |rooms: &[Room]| rooms.iter().fold(Amounts::ZERO, |sum, (_, room)| &sum + &excess(goal.size, room));
-        // Hadoop takes one container even from a node that has room.
         if is_standalone && shortfall(&rooms) == Amounts::ZERO {
             return Some(Selection { node: key, containers: Vec::new(), masters: 0 });
         }
@@ -115,10 +117,12 @@ impl Fair {
             *so_far += found.size();
             rooms = without;
             if shortfall(&rooms) == Amounts::ZERO {
-                // This one can have made earlier, smaller ones needless.
-                taken.retain(|(_, earlier): &(_, &Allocation)| {
+                // This one can have made earlier, smaller ones needless. Hadoop takes those before any master.
+                let stays =
+                    |key, earlier| !is_standalone && self.is_master(container, found) && !self.is_master(key, earlier);
+                taken.retain(|&(key, earlier): &(_, &Allocation)| {
                     let with_it = self.freed(&rooms, earlier.app(), &(&Amounts::ZERO - earlier.size()));
-                    (shortfall(&with_it) == Amounts::ZERO).then(|| rooms = with_it).is_none()
+                    (shortfall(&with_it) == Amounts::ZERO && !stays(key, earlier)).then(|| rooms = with_it).is_none()
                 });
                 taken.push((container, found));
                 let masters = taken.iter().filter(|(key, found)| self.is_master(*key, found)).count();
@@ -127,6 +131,17 @@ impl Fair {
             taken.push((container, found));
         }
         None
+    }
+
+    /// Even on a node with room, Hadoop takes the first container that it meets, unless that cannot be spared.
+    fn stops_at_once(&self, heir: AppKey, on: &Node, books: &Books) -> bool {
+        let met = on.containers().iter().filter(|key| !self.victims.is_doomed(**key));
+        let verdicts = met.filter_map(|&key| {
+            let found = books.container(key).filter(|found| self.apps.contains_key(found.app()))?;
+            let is_taken = found.is_live() && found.app() != heir && self.can_spare(key, found, &Amounts::ZERO, books);
+            Some((self.is_master(key, found), is_taken))
+        });
+        verdicts.min().is_some_and(|(_, is_taken)| !is_taken)
     }
 
     fn is_master(&self, key: ContainerKey, container: &Allocation) -> bool {
