@@ -58,6 +58,10 @@ impl Fair {
             let is_found = |app: &&AppKey| !self.config.is_standalone || self.apps[**app].lack() != Amounts::ZERO;
             starved.extend(apps[..examined].iter().filter(is_found));
         }
+        if !self.config.is_standalone {
+            // Of two that lack the same, Hadoop serves the one that it found later.
+            starved.reverse();
+        }
         starved.sort_by_cached_key(|app: &AppKey| {
             let lack = self.apps[*app].lack();
             (lack.memory(), lack.vcores())
