@@ -3,7 +3,7 @@
 use super::{Record, ResourceManager, RmAt, stored};
 use crate::{
     protocol::ApplicationError,
-    records::{ApplicationId, NodeId, Resource, ResourceError, Text},
+    records::{ApplicationId, NodeId, NodeState, Resource, ResourceError, Text},
     scheduler::{Amounts, Partition, Pending, Policy, Refresh, Transaction},
 };
 
@@ -35,8 +35,12 @@ impl RmAt<'_> {
             let node = rm.active_node(id).ok_or_else(|| AdminError::UnknownNode(id.clone()))?;
             let capacity = Amounts::from_resource(capacity, rm.books().types())?;
             rm.check_capacity(Some(node), &capacity).or(Err(AdminError::ClusterTooLarge))?;
-            rm.nodes[node].capacity = capacity;
-            rm.update_capacity(node);
+            rm.nodes[node].capacity = capacity.clone();
+            match (rm.nodes[node].state, rm.nodes[node].key) {
+                // As in Hadoop, the policy hears of this even if the capacity is the same.
+                (NodeState::Running, Some(key)) => _ = rm.scheduler.resize_node(key, capacity),
+                _ => rm.update_capacity(node),
+            }
             Ok(())
         })
     }

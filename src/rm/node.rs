@@ -137,6 +137,12 @@ impl ResourceManager {
         self.nodes[node].talk = Talk::default();
     }
 
+    fn resize_if_changed(&mut self, key: NodeKey, capacity: Amounts) {
+        if self.books().node(key).is_some_and(|node| *node.capacity() != capacity) {
+            _ = self.scheduler.resize_node(key, capacity);
+        }
+    }
+
     /// Gives the scheduler all of a running node, and of a draining one only what is in use.
     pub(super) fn update_capacity(&mut self, node: NodeRef) {
         let partition = self.partition_of(&self.nodes[node].id);
@@ -148,10 +154,13 @@ impl ResourceManager {
                     self.scheduler.add_node(&record.id.host, &record.rack, partition, record.capacity.clone()).ok();
                 self.nodes_by_key.extend(record.key.map(|key| (key, node)));
             }
-            (NodeState::Running, Some(key)) => _ = self.scheduler.resize_node(key, record.capacity.clone()),
+            (NodeState::Running, Some(key)) => {
+                let capacity = record.capacity.clone();
+                self.resize_if_changed(key, capacity);
+            }
             (NodeState::Decommissioning, Some(key)) => {
                 let used = self.scheduler.books().node(key).map(|node| node.capacity() - node.free());
-                _ = self.scheduler.resize_node(key, used.unwrap_or_default());
+                self.resize_if_changed(key, used.unwrap_or_default());
             }
             _ => {}
         }

@@ -163,8 +163,8 @@ impl Scheduler {
             let node = &mut self.books.nodes[key];
             node.free += &(&capacity - &old);
             node.capacity = capacity;
-            self.tell(Change::NodeResized(key));
         }
+        self.tell(Change::NodeResized(key));
         Ok(())
     }
 

@@ -79,6 +79,9 @@ impl Scheduler {
         let node =
             self.books.node(key).filter(|_| to.index() < self.books.partitions.len()).ok_or(BooksError::Stale)?;
         let (from, capacity, containers) = (node.partition, node.capacity.clone(), node.containers.clone());
+        if from == to {
+            return Ok(());
+        }
         self.drop_hold(key);
         self.books.count_capacity(from, &capacity, -1);
         self.books.count_capacity(to, &capacity, 1);

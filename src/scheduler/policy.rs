@@ -266,7 +266,7 @@ pub struct Rejection(pub Text);
 pub enum Change<'a> {
     /// A node has joined.
     NodeAdded(NodeKey),
-    /// A node's capacity has changed.
+    /// A node's capacity has been set, if only to what it was.
     NodeResized(NodeKey),
     /// A node has moved to another partition, with its containers.
     NodeRelabelled {

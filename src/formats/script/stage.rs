@@ -172,7 +172,13 @@ impl Stage {
     fn refresh(&mut self, step: Refresh, seen: &mut Observation) -> Result<(), StepError> {
         match self.conf.refreshed(step) {
             Ok(conf) if conf.scheduler.refresh(&mut self.rm.at(self.now)).is_ok() => self.conf = conf,
-            Ok(_) | Err(StepError::Setting(_)) => seen.put("refused", true),
+            Ok(_) | Err(StepError::Setting(_)) => {
+                seen.put("refused", true);
+                // Hadoop's Capacity scheduler then loads its old settings again, which renews the limits that were stale.
+                if matches!(self.conf.scheduler, SchedulerConfig::Capacity(_)) {
+                    self.conf.scheduler.refresh(&mut self.rm.at(self.now))?;
+                }
+            }
             Err(error) => return Err(error),
         }
         Ok(())
