@@ -65,7 +65,9 @@ impl Capacity {
         if application.demand().is_empty() {
             self.set_wanting(key, false);
         }
-        if let Some(attempt) = self.apps[key].attempt.as_mut().filter(|_| application.awaits_master()) {
+        let Some(attempt) = &mut self.apps[key].attempt else { return };
+        attempt.age.0 = books.container(container).map(Allocation::id);
+        if application.awaits_master() {
             attempt.master_container = Some(container);
         }
     }
@@ -90,6 +92,9 @@ impl Capacity {
 
     #[inline]
     pub(super) fn refund(&mut self, ended: &Ended, books: &Books) {
+        if !self.once_held.is_empty() {
+            self.once_held.swap_remove(&ended.key);
+        }
         if ended.execution_type == ExecutionType::Guaranteed {
             self.charge(ended.app, ended.partition, &ended.size, true, books);
             self.mark(ended.app);

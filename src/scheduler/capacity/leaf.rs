@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     collections::Map,
-    records::{ApplicationId, Text},
+    records::{ApplicationId, ContainerId, Text},
     scheduler::{Amounts, AppKey, Application, AskKey, Books, ContainerKey, Partition, QueueKey},
 };
 
@@ -35,6 +35,9 @@ pub(super) struct Rank {
 
 /// A waiting attempt's place: recovered ones first, then by priority and id.
 pub(super) type Turn = (Reverse<bool>, Reverse<i32>, ApplicationId);
+
+/// Where Hadoop's id for a hold falls among an attempt's containers: after this one, and after so many holds.
+pub(super) type Age = (Option<ContainerId>, u64);
 
 /// The size and partition of an ApplicationMaster, as its leaf counts it.
 #[derive(Clone, Debug)]
@@ -93,6 +96,8 @@ pub(super) struct Attempt {
     /// The partitions that it has ever asked in.
     pub(super) partitions: SmallVec<[Partition; 2]>,
     pub(super) master_container: Option<ContainerKey>,
+    /// The age of its latest container or hold.
+    pub(super) age: Age,
 }
 
 /// What the offers to a leaf have found since its user limits last went stale, for one partition and mode.

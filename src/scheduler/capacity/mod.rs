@@ -47,7 +47,7 @@ use smallvec::SmallVec;
 pub use summary::{Entitlement, QueueSummary};
 
 use self::{
-    leaf::{App, Apps, Rank},
+    leaf::{Age, App, Apps, Rank},
     math::Math,
     tree::Queue,
 };
@@ -83,6 +83,8 @@ pub struct Capacity {
     held_back: BTreeMap<u64, AppKey>,
     /// Room for the attempts that an offer finds to be idle.
     resting: Vec<Rank>,
+    /// The containers that began as holds. Preemption takes the youngest first, and they are as old as their holds.
+    once_held: Map<ContainerKey, Age>,
     /// When each victim of preemption was warned.
     warned: Map<ContainerKey, Timestamp>,
     next_round: Option<Timestamp>,

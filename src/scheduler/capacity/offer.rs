@@ -239,7 +239,9 @@ impl Capacity {
             }
             Action::Hold => {
                 txn.hold(app, key, level).ok()?;
-                self.chances(app, key)?.add_hold(node, txn.books().node(node)?);
+                let attempt = self.apps[app].attempt.as_mut()?;
+                attempt.age.1 += 1;
+                attempt.chances.entry(key).or_default().add_hold(node, txn.books().node(node)?, attempt.age);
             }
         }
         self.charge(app, partition, &size, false, txn.books());
@@ -269,7 +271,8 @@ impl Capacity {
         let Step::Found(level, has_room) = by_locality(ask, node, has_waited, has_room) else { return };
         match has_room.then(|| txn.fill_hold(level)) {
             Some(Ok(container)) => {
-                chances.remove_hold(key);
+                let age = chances.remove_hold(key);
+                self.once_held.extend(age.map(|age| (container, age)));
                 self.note_grant(app, container, txn.books());
                 self.reorder(self.apps[app].queue, txn.books());
             }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::{
     CapacityConfig,
     hash_order::{bucket, node_hash},
-    leaf::Attempt,
+    leaf::{Age, Attempt},
     math::NOTHING,
     offer::Offer,
     users::Mode,
@@ -24,26 +24,26 @@ pub(super) struct Chances {
 
 #[derive(Debug, Default)]
 struct Holds {
-    /// With their hashes, oldest first.
-    nodes: SmallVec<[(NodeKey, u32); 4]>,
+    /// With their hashes and ages, oldest first.
+    nodes: SmallVec<[(NodeKey, u32, Age); 2]>,
     peak: usize,
     /// Heartbeats of those nodes that had no room yet, since a hold was last made or ended.
     retries: u32,
 }
 
 impl Chances {
-    pub(super) fn add_hold(&mut self, key: NodeKey, node: &Node) {
+    pub(super) fn add_hold(&mut self, key: NodeKey, node: &Node, age: Age) {
         let holds = self.holds.get_or_insert_default();
-        holds.nodes.push((key, node_hash(node.host())));
+        holds.nodes.push((key, node_hash(node.host()), age));
         (holds.peak, holds.retries) = (holds.peak.max(holds.nodes.len()), 0);
     }
 
-    pub(super) fn remove_hold(&mut self, key: NodeKey) {
-        if let Some(holds) = &mut self.holds {
-            holds.nodes.retain(|(node, _)| *node != key);
-            holds.retries = 0;
-        }
+    pub(super) fn remove_hold(&mut self, key: NodeKey) -> Option<Age> {
+        let holds = self.holds.as_mut()?;
+        let (.., age) = holds.nodes.remove(holds.nodes.iter().position(|(node, ..)| *node == key)?);
+        holds.retries = 0;
         self.holds.take_if(|holds| holds.nodes.is_empty());
+        Some(age)
     }
 
     pub(super) fn count_retry(&mut self) {
@@ -67,8 +67,8 @@ impl Chances {
         let holds = self.holds.as_ref()?;
         let is_enough =
             |key| offer.books.node(key).and_then(Node::hold).is_some_and(|h| offer.math.fits(amount, &h.size));
-        let enough = holds.nodes.iter().filter(|(key, _)| is_enough(*key));
-        enough.min_by_key(|(_, hash)| bucket(*hash, holds.peak)).map(|(key, _)| *key)
+        let enough = holds.nodes.iter().filter(|(key, ..)| is_enough(*key));
+        enough.min_by_key(|(_, hash, _)| bucket(*hash, holds.peak)).map(|(key, ..)| *key)
     }
 }
 

@@ -143,12 +143,13 @@ impl Capacity {
             let keys = books.application(app).map_or(&[][..], |application| application.containers());
             keys.iter().filter_map(|key| Some((*key, charged(*key, books)?)))
         };
+        let age = |key: &ContainerKey, id| self.once_held.get(key).copied().unwrap_or((Some(id), 0));
         if debts.keys().any(|partition| *partition != Partition::DEFAULT) {
             let all = queue.leaf().active.iter().flat_map(|rank| containers(rank.app));
             let lent =
                 all.filter(|(_, (own, at))| own.asked_partition() == Partition::DEFAULT && *at != Partition::DEFAULT);
             let mut lent: Vec<_> = lent.collect();
-            lent.sort_by_key(|(_, (container, _))| Reverse(container.id()));
+            lent.sort_by_key(|(key, (own, _))| Reverse((own.id().attempt(), age(key, own.id()))));
             lent.into_iter().for_each(|(key, _)| _ = round.take(key, debts));
         }
         let (mut masters, mut spared) = (Vec::new(), Amounts::ZERO);
@@ -165,7 +166,7 @@ impl Capacity {
             }
             let master = self.apps[rank.app].attempt.as_ref().and_then(|attempt| attempt.master_container);
             let mut own: Vec<_> = containers(rank.app).collect();
-            own.sort_by_key(|(_, (own, _))| Reverse((own.priority(), own.request_id(), own.id())));
+            own.sort_by_key(|(key, (own, _))| Reverse((own.priority(), own.request_id(), age(key, own.id()))));
             for (key, (container, _)) in own {
                 if master != Some(key) {
                     round.take(key, debts);

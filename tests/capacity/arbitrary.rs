@@ -1,0 +1,143 @@
+//! Any calls on any tree keep nodes, queues and users within their limits.
+
+use proptest::prelude::*;
+use worsted::{
+    records::{Place, secs},
+    scheduler::{capacity::*, *},
+};
+
+use crate::rig::{Rig, ask};
+
+const USERS: [&str; 3] = ["alice", "bob", "carol"];
+const LARGEST: i64 = 4;
+
+/// A queue's weight, ceiling, user limit factor and order, and which of the earlier queues is its parent.
+type Plan = Vec<(u8, u8, u8, u8, usize)>;
+
+fn queue(plan: &Plan, at: usize) -> QueueConfig {
+    let (weight, ceiling, factor, order, _) = plan[at];
+    let own = QueueConfig::weight(format!("q{at}"), weight.into()).ceiling(Ceiling::Percent(ceiling.into()));
+    let own = own.guarantee_in("own", Guarantee::Weight(1.0)).guarantee_in("shared", Guarantee::Weight(1.0));
+    let own = own.user_limit_factor(f32::from(factor) / 2.0).min_user_percent(50.0).user_weight("bob", 0.5);
+    let own = own.order([Order::Fifo, Order::Fair, Order::FairBySize][usize::from(order)]).max_applications(50);
+    own.max_running(3 + at).children(children(plan, at + 1))
+}
+
+/// The root is parent 0.
+fn children(plan: &Plan, parent: usize) -> Vec<QueueConfig> {
+    (0..plan.len()).filter(|at| plan[*at].4 % (at + 1) == parent).map(|at| queue(plan, at)).collect()
+}
+
+fn plans() -> impl Strategy<Value = Plan> {
+    prop::collection::vec((0..4_u8, 30..=100_u8, 1..6_u8, 0..3_u8, 0..4_usize), 1..7)
+}
+
+struct Run {
+    rig: Rig,
+    config: CapacityConfig,
+    apps: Vec<AppKey>,
+    attempts: u32,
+}
+
+impl Run {
+    fn new(plan: &Plan, is_dominant: bool) -> Self {
+        let config = CapacityConfig::new(children(plan, 0)).master_share(0.5).max_priority(3).node_locality_delay(1);
+        let config = config.calculator(if is_dominant { Calculator::Dominant } else { Calculator::Memory });
+        let config = config.preemption(Preemption::default().wait(secs(3)).per_round(0.5));
+        Self { rig: Rig::new(config.clone(), 4), config, apps: Vec::new(), attempts: 1 }
+    }
+
+    fn step(&mut self, (kind, a, b): (u8, usize, usize)) {
+        let (node, queue) = (self.rig.nodes[a % 4], format!("q{}", b % 6));
+        let partition = self.rig.books().partitions().nth((b / 7 % 6).saturating_sub(3)).unwrap().0;
+        let app = self.apps.get(a % self.apps.len().max(1)).copied().unwrap_or_default();
+        let scheduler = &mut self.rig.scheduler;
+        match kind {
+            0..3 => self.apps.extend(self.rig.try_submit(USERS[a % 3], &queue)),
+            3..8 => {
+                let mut any = ask(1 + b as i64 % LARGEST, b as u32 / 4 % 9);
+                (any.key, any.partition) = (AskKey::new(b as i32 % 2, 0), partition);
+                let mut rack = any.clone();
+                rack.place = Place::Named("/r1".into());
+                _ = scheduler.ask(app, &[any, rack][..=usize::from(b % 5 == 0)]);
+            }
+            8 | 9 => {
+                let containers = scheduler.books().node(node).unwrap().containers();
+                containers.get(b % 3).copied().and_then(|container| scheduler.vacate(container));
+            }
+            10 => _ = scheduler.remove_application(app),
+            11 => {
+                let Some(id) = scheduler.books().application(app).map(Application::id) else { return };
+                scheduler.stop_attempt(app, |_| b % 2 == 0);
+                self.attempts += 1;
+                let how = AttemptStart { inherits: b % 2 == 0, ..AttemptStart::default() };
+                scheduler.start_attempt(app, id.attempt(self.attempts), how);
+            }
+            12 => _ = scheduler.move_application(app, &queue),
+            13 => _ = scheduler.change_priority(app, b as i32 % 5),
+            14 => scheduler.label_node(node, partition).unwrap(),
+            15 => self.rig.refresh(self.config.clone()).unwrap(),
+            16 => _ = self.rig.wait(secs(3)),
+            17 => _ = scheduler.pull(app),
+            _ => self.offer(node),
+        }
+        self.rig.books().audit().unwrap();
+    }
+
+    /// What each queue, and then each user in it, has among the nodes with no label.
+    fn usage(&self, path: &str) -> [i64; 4] {
+        let (books, total) = (self.rig.books(), |usage: &Usage| usage.used.memory() + usage.held.memory());
+        let key = books.find_queue(path).unwrap();
+        let [alice, bob, carol] = USERS.map(|name| {
+            let own = books.applications().filter(|(_, app)| app.queue() == key && app.user().name == name);
+            own.map(|(_, app)| total(app.usage(Partition::DEFAULT))).sum()
+        });
+        [total(books.queue(key).unwrap().usage(Partition::DEFAULT)), alice, bob, carol]
+    }
+
+    /// A move or a new label can put a queue over its limit, but an offer never does.
+    fn offer(&mut self, node: NodeKey) {
+        let queues = self.config.queues();
+        let before: Vec<_> = queues.iter().map(|queue| self.usage(&queue.path)).collect();
+        self.rig.scheduler.offer(node);
+        while self.rig.scheduler.poll_decision().is_some() {}
+        assert!(self.rig.books().node(node).unwrap().free().memory() >= 0);
+        let whole = self.rig.books().partition(Partition::DEFAULT).capacity().memory() as f32;
+        for (queue, before) in queues.iter().zip(before) {
+            let (after, (least, most)) = (self.usage(&queue.path), queue.entitlements[0].fractions.unwrap());
+            assert!(after[0] <= before[0].max((whole * most) as i64 + 1), "{} is over its ceiling", queue.path);
+            // A limit is rounded up, and a user within it gets one more container. Hadoop forgets what a failed
+            // attempt's user still has.
+            let top = if least == 0.0 { whole * most } else { (whole * least).max(1024.0) * queue.user_limit_factor };
+            let is_within = |user: usize| after[user] <= before[user].max(top as i64 + (1 + LARGEST) * 1024);
+            assert!(self.attempts > 1 || (1..4).all(is_within), "a user of {} is over their limit", queue.path);
+        }
+    }
+
+    fn state(&mut self) -> Option<String> {
+        self.rig.scheduler.update_policy(|policy: &mut Capacity, txn| format!("{policy:?}{txn:?}"))
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(128))]
+
+    #[test]
+    fn limits_hold_and_asking_why_changes_nothing(
+        plan in plans(),
+        is_dominant: bool,
+        steps in prop::collection::vec((0..28_u8, 0..60_usize, 0..420_usize), 0..200),
+    ) {
+        let (mut quiet, mut curious) = (Run::new(&plan, is_dominant), Run::new(&plan, is_dominant));
+        for step in steps {
+            quiet.step(step);
+            curious.step(step);
+            curious.apps.iter().for_each(|app| _ = curious.rig.reasons(*app));
+        }
+        prop_assert_eq!(quiet.state(), curious.state());
+        for app in quiet.apps.clone() {
+            quiet.rig.scheduler.remove_application(app);
+        }
+        prop_assert_eq!(quiet.rig.books().usage(), &Usage::default());
+    }
+}

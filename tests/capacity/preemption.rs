@@ -1,0 +1,105 @@
+//! Taking room back.
+
+use proptest::prelude::*;
+use worsted::{
+    records::secs,
+    scheduler::{capacity::*, *},
+};
+
+use crate::rig::{Rig, ask, halves};
+
+/// A cluster of 32 GiB that `a` has filled, and in which `b` then asks for 2.
+fn contested(queues: [QueueConfig; 2]) -> (Rig, AppKey) {
+    let rules = Preemption::default().pace(1.0);
+    let mut rig = Rig::new(CapacityConfig::new(queues).preemption(rules), 4);
+    rig.submit("alice", "a", &[ask(1, 100)]);
+    rig.round();
+    let app = rig.submit("bob", "b", &[ask(1, 2)]);
+    (rig, app)
+}
+
+#[test]
+fn victims_are_warned_once_and_end_after_the_wait() {
+    let (mut rig, app) = contested(halves());
+    let warned = rig.wait(secs(3));
+    assert!(
+        matches!(warned[..], [Decision::Warned(a), Decision::Warned(b)] if (a.sequence(), b.sequence()) == (32, 31))
+    );
+    assert!((0..4).all(|_| rig.wait(secs(3)).is_empty()));
+    assert!(matches!(rig.wait(secs(3))[..], [Decision::Preempted(_), Decision::Preempted(_)]));
+    rig.round();
+    assert_eq!(rig.gibibytes(app), 2);
+}
+
+#[test]
+fn a_warning_has_no_effect_once_the_need_has_gone() {
+    let (mut rig, app) = contested(halves());
+    assert_eq!(rig.wait(secs(3)).len(), 2);
+    rig.scheduler.remove_application(app);
+    assert!((0..20).all(|_| rig.wait(secs(3)).is_empty()));
+}
+
+#[test]
+fn a_protected_queue_keeps_its_excess() {
+    let [a, b] = halves();
+    let (mut rig, _) = contested([a.preemptable(false), b]);
+    assert!((0..20).all(|_| rig.wait(secs(3)).is_empty()));
+}
+
+#[test]
+fn the_timer_stops_when_there_are_no_applications() {
+    let mut rig = Rig::new(CapacityConfig::default().preemption(Preemption::default()), 1);
+    assert_eq!(rig.scheduler.policy().poll_timeout(), None);
+    let app = rig.submit("alice", "default", &[]);
+    rig.scheduler.remove_application(app);
+    rig.wait(secs(3));
+    assert_eq!(rig.scheduler.policy().poll_timeout(), None);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(64))]
+
+    /// Queues arrive one by one, in two levels, and each takes all that it can.
+    #[test]
+    fn it_converges_and_takes_no_more_than_helps(
+        leaves in prop::collection::vec((1..5_u8, 0..40_u32), 2..6),
+        nodes in 2..6_usize,
+        pace in prop::sample::select(vec![0.2, 1.0]),
+    ) {
+        let leaf = |at: usize| QueueConfig::weight(format!("q{at}"), leaves[at].0.into()).user_limit_factor(f32::INFINITY);
+        let group = |side| QueueConfig::weight(format!("g{side}"), 1.0).children((side..leaves.len()).step_by(2).map(leaf));
+        let config = CapacityConfig::new([0, 1].map(group)).preemption(Preemption::default().pace(pace).wait(secs(3)));
+        let summaries = config.queues();
+        let guarantee = |at: usize| {
+            let queue = summaries.iter().find(|queue| queue.path.ends_with(&format!("q{at}"))).unwrap();
+            queue.entitlements[0].fractions.unwrap().0 * nodes as f32 * 8.0
+        };
+        let mut rig = Rig::new(config, nodes);
+        let mut apps = Vec::new();
+        for (at, (_, count)) in leaves.iter().enumerate() {
+            apps.push(rig.submit("alice", &format!("q{at}"), &[ask(1, *count)]));
+            rig.round();
+        }
+        let before: Vec<_> = apps.iter().map(|app| rig.gibibytes(*app)).collect();
+
+        let mut victims = Vec::new();
+        for round in 0..150 {
+            for decision in rig.wait(secs(3)) {
+                if let Decision::Preempted(ended) = decision {
+                    prop_assert!(round < 120, "still preempting in round {round}");
+                    victims.push(ended.app);
+                }
+            }
+            rig.round();
+        }
+        let used: i64 = apps.iter().map(|app| rig.gibibytes(*app)).sum();
+        for (at, app) in apps.iter().enumerate() {
+            let (now, lost) = (rig.gibibytes(*app), victims.iter().filter(|victim| *victim == app).count());
+            prop_assert!(lost == 0 || now as f32 > guarantee(at) - 1.0, "q{at} was taken below its guarantee");
+        }
+        // Containers are whole and ideals are not, so each queue can lose one that goes to no one who is owed it.
+        let gained: i64 = apps.iter().zip(&before).map(|(app, before)| (rig.gibibytes(*app) - before).max(0)).sum();
+        prop_assert!(victims.len() as i64 <= gained + apps.len() as i64, "{} victims for {gained}", victims.len());
+        prop_assert!(used + apps.len() as i64 >= before.iter().sum());
+    }
+}

@@ -1,0 +1,83 @@
+//! Which typed settings are refused, and how queues are listed.
+
+use worsted::{
+    records::{Resource, Timestamp, secs},
+    scheduler::{Action, JobScheduler, Tasks, capacity::*},
+};
+
+use crate::rig::halves;
+
+fn fault(config: CapacityConfig) -> (String, Problem) {
+    let error = Capacity::new(config).unwrap_err();
+    (error.property(), error.problem)
+}
+
+#[test]
+fn invalid_trees_name_the_queue_and_the_setting() {
+    let (percent, size) = (QueueConfig::percent, |memory| Resource::new(memory, 4));
+    let absolute = |name, memory| QueueConfig::absolute(name, size(memory));
+    let one = || percent("a", 100.0);
+    let child = || percent("c", 100.0);
+    let cases = [
+        (vec![], "root.queues"),
+        (vec![percent("a", 60.0), percent("b", 30.0)], "root.queues"),
+        (vec![percent("a", f32::NAN)], "root.a.capacity"),
+        (vec![percent("a", 50.0), percent("a", 50.0)], "root.queues"),
+        (vec![percent("a.b", 100.0)], "root.queues"),
+        (vec![one(), QueueConfig::weight("b", 1.0)], "root.queues"),
+        (vec![one(), percent("b", 0.0).children([child()])], "root.b.queues"),
+        (vec![one().children([absolute("c", 1024)])], "root.a.queues"),
+        (vec![absolute("a", 1024).children([absolute("c", 2048)])], "root.a.capacity"),
+        (vec![absolute("a", 2048).ceiling(Ceiling::Absolute(size(1024)))], "root.a.capacity"),
+        (vec![one().ceiling(Ceiling::Absolute(size(1024)))], "root.a.maximum-capacity"),
+        (vec![one().user_weight("bob", 2.0)], "root.a.user-settings.bob.weight"),
+        (vec![one().labels(["x"]).children([child().labels(["y"])])], "root.a.c.accessible-node-labels"),
+        (vec![one().labels(["x"]).default_label("y")], "root.a.default-node-label-expression"),
+        (vec![one().guarantee_in("x", Guarantee::Percent(50.0))], "root.accessible-node-labels.x.capacity"),
+        (vec![one().stopped(true).children([child().stopped(false)])], "root.a.c.state"),
+        (
+            vec![one().auto_create(AutoCreate::weighted().leaf(one()))],
+            "root.a.auto-queue-creation-v2.leaf-template.capacity",
+        ),
+    ];
+    for (queues, property) in cases {
+        assert_eq!(fault(CapacityConfig::new(queues)).0, property);
+    }
+}
+
+#[test]
+fn invalid_settings_of_the_whole_are_refused() {
+    let deep =
+        (0..40).fold(QueueConfig::percent("q", 100.0), |below, _| QueueConfig::percent("q", 100.0).children([below]));
+    assert_eq!(fault(CapacityConfig::new([deep])).1, Problem::TooLarge);
+    let config = CapacityConfig::default;
+    assert_eq!(fault(config().preemption(Preemption::default().interval(secs(0)))).0, "monitoring_interval");
+    for target in ["nowhere", "root", "default.%user", "root.p.%user", ""] {
+        assert_eq!(fault(config().mapping(Mapping::everyone(target))).1, Problem::Target(target.into()));
+    }
+}
+
+#[test]
+fn queues_are_listed_with_their_parts_of_the_cluster() {
+    let children = [QueueConfig::weight("x", 3.0).max_running(2), QueueConfig::weight("y", 1.0)];
+    let [a, b] = halves();
+    let queues = CapacityConfig::new([a.ceiling(Ceiling::Percent(80.0)).children(children), b]).queues();
+    assert!(queues.iter().map(|queue| &queue.path).eq(&["root", "root.a", "root.a.x", "root.a.y", "root.b"]));
+    let line = "capacity 3w (37.5% to 80% of the nodes); masters 10%; each user from 100% up to 1x the capacity; \
+                3750 applications; 2 running";
+    assert_eq!(queues[2].to_string(), line);
+}
+
+#[test]
+fn it_runs_with_no_resource_manager() {
+    let policy = Capacity::new(CapacityConfig::new(halves()).calculator(Calculator::Dominant)).unwrap();
+    let mut scheduler = JobScheduler::new(policy);
+    scheduler.add_worker("w", &Resource::new(1000, 10)).unwrap();
+    for queue in ["a", "b"] {
+        scheduler.add_job(queue, queue).unwrap();
+        scheduler.request(&queue, Tasks::new(Resource::new(100, 1), 50)).unwrap();
+    }
+    let actions = scheduler.schedule(Timestamp::ZERO);
+    let for_a = actions.iter().filter(|action| matches!(action, Action::Place(placed) if placed.job == "a"));
+    assert_eq!((actions.len(), for_a.count()), (10, 5));
+}
