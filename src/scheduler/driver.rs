@@ -157,6 +157,9 @@ impl Scheduler {
         let old = self.books.node(key).ok_or(BooksError::Stale)?.capacity.clone();
         self.check_capacity(&capacity, &old)?;
         if capacity != old {
+            if !self.policy.keeps_hold_on_resize() {
+                self.drop_hold(key);
+            }
             let partition = self.books.nodes[key].partition;
             self.books.count_capacity(partition, &old, -1);
             self.books.count_capacity(partition, &capacity, 1);

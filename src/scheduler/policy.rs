@@ -67,6 +67,11 @@ pub trait Policy: Any + Send {
         true
     }
 
+    /// Whether a node's hold outlasts a change of its capacity. By default it does.
+    fn keeps_hold_on_resize(&self) -> bool {
+        true
+    }
+
     /// Looks at a submission before it is stored, and may rewrite its queue and priority. An error fails the call.
     fn check_submission(&self, admission: &mut Admission, books: &Books) -> Result<(), SubmitError> {
         Ok(())
@@ -152,6 +157,7 @@ impl Policy for Box<dyn Policy> {
         normalize(; size: &Amounts, maximum: &Amounts, books: &Books) -> Amounts;
         headroom(mut; app: AppKey, books: &Books) -> Amounts;
         tells_of_late_inheritance(;) -> bool;
+        keeps_hold_on_resize(;) -> bool;
         check_submission(; admission: &mut Admission, books: &Books) -> Result<(), SubmitError>;
         maximum_allocation(; queue: &str, books: &Books) -> Option<Amounts>;
         supports_labels(;) -> bool;
@@ -318,6 +324,6 @@ pub enum Change<'a> {
     Recovered(ContainerKey),
     /// A container has ended.
     Ended(&'a Ended),
-    /// A hold has ended with its node, its node's label or its attempt.
+    /// A hold has ended with its node, its node's label or capacity, or its attempt.
     HoldDropped(NodeKey, &'a Hold),
 }

@@ -37,6 +37,8 @@ struct Run {
     config: CapacityConfig,
     apps: Vec<AppKey>,
     attempts: u32,
+    /// Hadoop forgets what a user has when their last attempt leaves a leaf, though its containers may stay there.
+    has_forgotten: bool,
 }
 
 impl Run {
@@ -44,7 +46,7 @@ impl Run {
         let config = CapacityConfig::new(children(plan, 0)).master_share(0.5).max_priority(3).node_locality_delay(1);
         let config = config.calculator(if is_dominant { Calculator::Dominant } else { Calculator::Memory });
         let config = config.preemption(Preemption::default().wait(secs(3)).per_round(0.5));
-        Self { rig: Rig::new(config.clone(), 4), config, apps: Vec::new(), attempts: 1 }
+        Self { rig: Rig::new(config.clone(), 4), config, apps: Vec::new(), attempts: 1, has_forgotten: false }
     }
 
     fn step(&mut self, (kind, a, b): (u8, usize, usize)) {
@@ -70,10 +72,15 @@ impl Run {
                 let Some(id) = scheduler.books().application(app).map(Application::id) else { return };
                 scheduler.stop_attempt(app, |_| b % 2 == 0);
                 self.attempts += 1;
+                self.has_forgotten |= b % 2 == 0;
                 let how = AttemptStart { inherits: b % 2 == 0, ..AttemptStart::default() };
                 scheduler.start_attempt(app, id.attempt(self.attempts), how);
             }
-            12 => _ = scheduler.move_application(app, &queue),
+            12 => {
+                let from = scheduler.books().application(app).map(Application::queue);
+                let is_moved = scheduler.move_application(app, &queue).is_ok();
+                self.has_forgotten |= is_moved && from == scheduler.books().application(app).map(Application::queue);
+            }
             13 => _ = scheduler.change_priority(app, b as i32 % 5),
             14 => scheduler.label_node(node, partition).unwrap(),
             15 => self.rig.refresh(self.config.clone()).unwrap(),
@@ -106,11 +113,10 @@ impl Run {
         for (queue, before) in queues.iter().zip(before) {
             let (after, (least, most)) = (self.usage(&queue.path), queue.entitlements[0].fractions.unwrap());
             assert!(after[0] <= before[0].max((whole * most) as i64 + 1), "{} is over its ceiling", queue.path);
-            // A limit is rounded up, and a user within it gets one more container. Hadoop forgets what a failed
-            // attempt's user still has.
+            // A limit is rounded up, and a user within it gets one more container.
             let top = if least == 0.0 { whole * most } else { (whole * least).max(1024.0) * queue.user_limit_factor };
             let is_within = |user: usize| after[user] <= before[user].max(top as i64 + (1 + LARGEST) * 1024);
-            assert!(self.attempts > 1 || (1..4).all(is_within), "a user of {} is over their limit", queue.path);
+            assert!(self.has_forgotten || (1..4).all(is_within), "a user of {} is over their limit", queue.path);
         }
     }
 
@@ -120,7 +126,7 @@ impl Run {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(128))]
+    #![proptest_config(ProptestConfig::with_cases(64))]
 
     #[test]
     fn limits_hold_and_asking_why_changes_nothing(

@@ -57,24 +57,29 @@ fn the_timer_stops_when_there_are_no_applications() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(64))]
+    #![proptest_config(ProptestConfig::with_cases(1500))]
 
-    /// Queues arrive one by one, in two levels, and each takes all that it can.
+    /// Queues arrive one by one, in one level or two, and each takes all that it can and asks again
+    /// for what it loses. The dead zone covers a container, without which Hadoop's rule can pass one round for ever.
     #[test]
     fn it_converges_and_takes_no_more_than_helps(
         leaves in prop::collection::vec((1..5_u8, 0..40_u32), 2..6),
         nodes in 2..6_usize,
+        is_flat: bool,
         pace in prop::sample::select(vec![0.2, 1.0]),
     ) {
         let leaf = |at: usize| QueueConfig::weight(format!("q{at}"), leaves[at].0.into()).user_limit_factor(f32::INFINITY);
         let group = |side| QueueConfig::weight(format!("g{side}"), 1.0).children((side..leaves.len()).step_by(2).map(leaf));
-        let config = CapacityConfig::new([0, 1].map(group)).preemption(Preemption::default().pace(pace).wait(secs(3)));
+        let queues = if is_flat { (0..leaves.len()).map(leaf).collect() } else { [0, 1].map(group).to_vec() };
+        let config = CapacityConfig::new(queues);
         let summaries = config.queues();
         let guarantee = |at: usize| {
             let queue = summaries.iter().find(|queue| queue.path.ends_with(&format!("q{at}"))).unwrap();
             queue.entitlements[0].fractions.unwrap().0 * nodes as f32 * 8.0
         };
-        let mut rig = Rig::new(config, nodes);
+        let dead_zone = 1.01 / (0..leaves.len()).map(guarantee).fold(f32::MAX, f32::min);
+        let rules = Preemption::default().pace(pace).wait(secs(3)).dead_zone(dead_zone.into());
+        let mut rig = Rig::new(config.preemption(rules), nodes);
         let mut apps = Vec::new();
         for (at, (_, count)) in leaves.iter().enumerate() {
             apps.push(rig.submit("alice", &format!("q{at}"), &[ask(1, *count)]));
@@ -88,6 +93,8 @@ proptest! {
                 if let Decision::Preempted(ended) = decision {
                     prop_assert!(round < 120, "still preempting in round {round}");
                     victims.push(ended.app);
+                    let wanted = leaves[apps.iter().position(|app| *app == ended.app).unwrap()].1;
+                    rig.scheduler.ask(ended.app, &[ask(1, wanted - rig.gibibytes(ended.app) as u32)]).unwrap();
                 }
             }
             rig.round();
@@ -95,11 +102,12 @@ proptest! {
         let used: i64 = apps.iter().map(|app| rig.gibibytes(*app)).sum();
         for (at, app) in apps.iter().enumerate() {
             let (now, lost) = (rig.gibibytes(*app), victims.iter().filter(|victim| *victim == app).count());
-            prop_assert!(lost == 0 || now as f32 > guarantee(at) - 1.0, "q{at} was taken below its guarantee");
+            prop_assert!(lost == 0 || now as f32 > guarantee(at) - 1.0, "q{at} was taken a container below its guarantee");
         }
-        // Containers are whole and ideals are not, so each queue can lose one that goes to no one who is owed it.
         let gained: i64 = apps.iter().zip(&before).map(|(app, before)| (rig.gibibytes(*app) - before).max(0)).sum();
-        prop_assert!(victims.len() as i64 <= gained + apps.len() as i64, "{} victims for {gained}", victims.len());
-        prop_assert!(used + apps.len() as i64 >= before.iter().sum());
+        // In two levels, a leaf can be given room for its parent's sake that it must then pass on to a sibling.
+        let allowed = if is_flat { gained } else { 2 * gained } + apps.len() as i64; // Debts are rounded up.
+        prop_assert!(victims.len() as i64 <= allowed, "{} victims for {gained}", victims.len());
+        prop_assert!(used >= before.iter().sum::<i64>());
     }
 }

@@ -1,9 +1,6 @@
 //! Changing the queues while applications run.
 
-use worsted::{
-    records::Resource,
-    scheduler::{capacity::*, *},
-};
+use worsted::{records::Resource, scheduler::capacity::*};
 
 use crate::rig::{Rig, ask, halves};
 

@@ -153,6 +153,10 @@ impl Policy for Capacity {
         self.read_headroom(app, books).unwrap_or_default()
     }
 
+    fn keeps_hold_on_resize(&self) -> bool {
+        false
+    }
+
     fn check_submission(&self, admission: &mut Admission, books: &Books) -> Result<(), SubmitError> {
         self.place(admission, books)
     }
