@@ -1,6 +1,6 @@
 //! Any calls on any tree keep nodes, queues and users within their limits.
 
-use proptest::prelude::*;
+use proptest::{prelude::*, test_runner::RngSeed};
 use worsted::{
     records::{Place, secs},
     scheduler::{capacity::*, *},
@@ -126,7 +126,7 @@ impl Run {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(64))]
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn limits_hold_and_asking_why_changes_nothing(

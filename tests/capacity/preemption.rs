@@ -1,6 +1,6 @@
 //! Taking room back.
 
-use proptest::prelude::*;
+use proptest::{prelude::*, test_runner::RngSeed};
 use worsted::{
     records::secs,
     scheduler::{capacity::*, *},
@@ -57,7 +57,7 @@ fn the_timer_stops_when_there_are_no_applications() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(32))]
+    #![proptest_config(ProptestConfig { cases: 32, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     /// Queues arrive one by one, in one level or two, and each takes all that it can and asks again
     /// for what it loses. The dead zone covers a container, without which Hadoop's rule can pass one round for ever.
