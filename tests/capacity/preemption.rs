@@ -68,6 +68,9 @@ proptest! {
         is_flat: bool,
         pace in prop::sample::select(vec![0.2, 1.0]),
     ) {
+        // With demand exactly at capacity, Hadoop preempts for ever for the rounding of shares. The recorded case
+        // `capacity-preemption-for-rounding-never-ends` pins that.
+        prop_assume!(leaves.iter().map(|(_, count)| *count as usize).sum::<usize>() != nodes * 8);
         let leaf = |at: usize| QueueConfig::weight(format!("q{at}"), leaves[at].0.into()).user_limit_factor(f32::INFINITY);
         let group = |side| QueueConfig::weight(format!("g{side}"), 1.0).children((side..leaves.len()).step_by(2).map(leaf));
         let queues = if is_flat { (0..leaves.len()).map(leaf).collect() } else { [0, 1].map(group).to_vec() };
