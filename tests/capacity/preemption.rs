@@ -59,18 +59,17 @@ fn the_timer_stops_when_there_are_no_applications() {
 proptest! {
     #![proptest_config(ProptestConfig { cases: 32, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
-    /// Queues arrive one by one, in one level or two, and each takes all that it can and asks again
-    /// for what it loses. The dead zone covers a container, without which Hadoop's rule can pass one round for ever.
+    /// Queues arrive one by one, in one level or two, and each takes all that it can and asks again for what it loses.
+    ///
+    /// Hadoop's rule can take a container and grant it straight back for ever, which the recorded case
+    /// `capacity-preemption-for-rounding-never-ends` pins. So only rounds that change who has what count here.
     #[test]
-    fn it_converges_and_takes_no_more_than_helps(
+    fn holdings_converge_and_change_no_more_than_helps(
         leaves in prop::collection::vec((1..5_u8, 0..40_u32), 2..6),
         nodes in 2..6_usize,
         is_flat: bool,
         pace in prop::sample::select(vec![0.2, 1.0]),
     ) {
-        // With demand exactly at capacity, Hadoop preempts for ever for the rounding of shares. The recorded case
-        // `capacity-preemption-for-rounding-never-ends` pins that.
-        prop_assume!(leaves.iter().map(|(_, count)| *count as usize).sum::<usize>() != nodes * 8);
         let leaf = |at: usize| QueueConfig::weight(format!("q{at}"), leaves[at].0.into()).user_limit_factor(f32::INFINITY);
         let group = |side| QueueConfig::weight(format!("g{side}"), 1.0).children((side..leaves.len()).step_by(2).map(leaf));
         let queues = if is_flat { (0..leaves.len()).map(leaf).collect() } else { [0, 1].map(group).to_vec() };
@@ -92,15 +91,20 @@ proptest! {
 
         let mut victims = Vec::new();
         for round in 0..150 {
+            let holdings = |rig: &Rig| apps.iter().map(|app| rig.gibibytes(*app)).collect::<Vec<_>>();
+            let (held, mut taken) = (holdings(&rig), Vec::new());
             for decision in rig.wait(secs(3)) {
                 if let Decision::Preempted(ended) = decision {
-                    prop_assert!(round < 120, "still preempting in round {round}");
-                    victims.push(ended.app);
+                    taken.push(ended.app);
                     let wanted = leaves[apps.iter().position(|app| *app == ended.app).unwrap()].1;
                     rig.scheduler.ask(ended.app, &[ask(1, wanted - rig.gibibytes(ended.app) as u32)]).unwrap();
                 }
             }
             rig.round();
+            if holdings(&rig) != held {
+                prop_assert!(round < 120, "holdings still change in round {round}");
+                victims.extend(taken);
+            }
         }
         let used: i64 = apps.iter().map(|app| rig.gibibytes(*app)).sum();
         for (at, app) in apps.iter().enumerate() {
