@@ -5,9 +5,12 @@ use std::{fmt, time::Duration};
 use crate::{
     protocol::{
         AllocateRequest, AllocateResponse, Batch, CallError, CallResult, NmCall, NmReply, NodeAction, NodeHealth,
-        NodeHeartbeat, NodeHeartbeatResponse, RmCall, RmReply, Undelivered,
+        NodeHeartbeat, NodeHeartbeatResponse, Reinitialization, RmCall, RmReply, Undelivered,
     },
-    records::{AttemptId, Container, ContainerState, ContainerStatus, NodeId, ResourceRequest},
+    records::{
+        AttemptId, Container, ContainerState, ContainerStatus, ExecutionType, NodeId, ResourceRequest,
+        SchedulingRequest,
+    },
 };
 
 /// How many entries of one list a line shows.
@@ -66,6 +69,7 @@ impl Exchange {
                 RmCall::Move { .. } => "move",
                 RmCall::UpdatePriority { .. } => "set priority",
                 RmCall::Containers { .. } => "containers",
+                RmCall::Signal { .. } => "signal",
                 RmCall::Nodes { .. } => "nodes",
                 RmCall::Queue { .. } => "queue",
                 RmCall::Register { .. } | RmCall::RegisterNode { .. } => "register",
@@ -77,6 +81,15 @@ impl Exchange {
             Body::Nm(NmCall::Start { .. }, _) => "start",
             Body::Nm(NmCall::Stop { .. }, _) => "stop",
             Body::Nm(NmCall::Statuses { .. }, _) => "statuses",
+            Body::Nm(NmCall::Update { .. }, _) => "update",
+            Body::Nm(NmCall::Signal { .. }, _) => "signal",
+            Body::Nm(NmCall::Reinitialize { how, .. }, _) => match how {
+                Reinitialization::Upgrade(_) => "upgrade",
+                Reinitialization::Replace(_) => "replace",
+                Reinitialization::Restart => "restart",
+                Reinitialization::Rollback => "roll back",
+                Reinitialization::Commit => "commit",
+            },
         }
     }
 
@@ -93,6 +106,13 @@ impl Exchange {
                 Body::Nm(NmCall::Stop { containers, .. } | NmCall::Statuses { containers, .. }, _) => {
                     line.list("", containers.iter())
                 }
+                Body::Nm(NmCall::Update { updates, .. }, _) => {
+                    line.part(format_args!("{} container(s)", updates.len()))
+                }
+                Body::Nm(NmCall::Signal { containers, command, .. }, _) => {
+                    line.list(&format!("{command:?} to "), containers.iter())
+                }
+                Body::Nm(NmCall::Reinitialize { container, .. }, _) => line.part(container),
             }
         })
     }
@@ -105,6 +125,13 @@ impl Exchange {
                 Body::Rm(_, reply) => line.rm_reply(reply)?,
                 Body::Nm(_, NmReply::Start(result)) => line.outcome(result, |line, it| line.batch("started ", it))?,
                 Body::Nm(_, NmReply::Stop(result)) => line.outcome(result, |line, it| line.batch("stopping ", it))?,
+                Body::Nm(_, NmReply::Update(result)) => line.outcome(result, |line, it| line.batch("updated ", it))?,
+                Body::Nm(_, NmReply::Signal(result)) => {
+                    line.outcome(result, |line, it| line.batch("signalled ", it))?
+                }
+                Body::Nm(_, NmReply::Reinitialize(result)) => line.outcome(result, |line, outcome| {
+                    outcome.as_ref().err().map_or(Ok(()), |why| line.part(format_args!("refused: {why}")))
+                })?,
                 Body::Nm(_, NmReply::Statuses(result)) => line.outcome(result, |line, batch| {
                     line.list("", batch.succeeded.iter().map(status))?;
                     line.refusals(&batch.failed)
@@ -134,11 +161,7 @@ impl fmt::Display for Party {
 
 /// Whether an allocate call says more than that its ApplicationMaster is alive.
 pub(super) fn tells_news(request: &AllocateRequest) -> bool {
-    !(request.asks.is_empty()
-        && request.release.is_empty()
-        && request.blacklist.is_empty()
-        && request.unblacklist.is_empty()
-        && request.tracking_url.is_none())
+    !request.is_empty() || request.tracking_url.is_some()
 }
 
 /// Whether its reply has more than the headroom and the number of nodes.
@@ -148,12 +171,14 @@ pub(super) fn brings_news(reply: &AllocateResponse) -> bool {
         && reply.inherited.is_empty()
         && reply.updated_nodes.is_empty()
         && reply.preemption_warnings.is_empty()
+        && reply.answers.is_none()
         && reply.master_token.is_none())
 }
 
 /// Whether a heartbeat's reply tells its node to do anything.
 pub(super) fn has_orders(reply: &NodeHeartbeatResponse) -> bool {
     reply.action != NodeAction::Normal
+        || reply.orders.as_ref().is_some_and(|orders| !(orders.update.is_empty() && orders.signal.is_empty()))
         || !(reply.stop.is_empty() && reply.forget.is_empty() && reply.clean_up.is_empty() && reply.keys.is_none())
 }
 
@@ -180,7 +205,19 @@ fn ask(ask: &ResourceRequest) -> impl fmt::Display {
     Shown(move |f: &mut fmt::Formatter<'_>| {
         let ResourceRequest { count, resource, place, priority, request_id, .. } = ask;
         let (place, strict) = (place.to_string(), if ask.relax_locality { "" } else { ", strict" });
-        write!(f, "{count} of {resource:?} at {} (priority {priority}, id {request_id}{strict})", place.escape_debug())
+        let spare = if ask.execution_type == ExecutionType::Guaranteed { "" } else { ", opportunistic" };
+        let place = place.escape_debug();
+        write!(f, "{count} of {resource:?} at {place} (priority {priority}, id {request_id}{strict}{spare})")
+    })
+}
+
+fn scheduling(request: &SchedulingRequest) -> impl fmt::Display {
+    Shown(move |f: &mut fmt::Formatter<'_>| {
+        let SchedulingRequest { count, resource, priority, request_id, tags, constraint } = request;
+        write!(f, "{count} of {resource:?} tagged {tags:?} (priority {priority}, id {request_id})")?;
+        // One that is too large is not walked.
+        let constraint = constraint.as_ref().filter(|constraint| constraint.check().is_ok());
+        constraint.map_or(Ok(()), |constraint| write!(f, " where {}", constraint.to_string().escape_debug()))
     })
 }
 
@@ -242,11 +279,14 @@ impl Line<'_, '_> {
             }
             RmCall::Report { id, .. } | RmCall::Kill { id, .. } => self.part(id),
             RmCall::FailAttempt { id, .. } | RmCall::Containers { attempt: id, .. } => self.part(id),
+            RmCall::Signal { container, command, .. } => self.part(format_args!("{command:?} to {container}")),
             RmCall::Move { id, queue, .. } => self.part(format_args!("{id} to the queue {queue:?}")),
             RmCall::UpdatePriority { id, priority, .. } => self.part(format_args!("of {id} to {priority}")),
             RmCall::Allocate { request, .. } => {
                 write!(self.f, " #{}", request.response_id)?;
                 self.list("ask ", request.asks.iter().map(ask))?;
+                self.list("schedule ", request.scheduling_requests.iter().map(scheduling))?;
+                self.list("update ", request.updates.iter().map(|it| format!("{}: {}", it.container, it.update)))?;
                 self.list("release ", request.release.iter())?;
                 self.list("blacklist ", request.blacklist.iter().map(|place| place.escape_debug()))?;
                 self.list("unblacklist ", request.unblacklist.iter().map(|place| place.escape_debug()))
@@ -279,7 +319,7 @@ impl Line<'_, '_> {
             RmReply::Submit(result) => self.plain(result),
             RmReply::Report(result) => self.outcome(result, |line, report| line.part(report.state)),
             RmReply::Kill(result) => self.confirmation(result),
-            RmReply::FailAttempt(result) | RmReply::Move(result) => self.plain(result),
+            RmReply::FailAttempt(result) | RmReply::Move(result) | RmReply::Signal(result) => self.plain(result),
             RmReply::UpdatePriority(result) => self.outcome(result, |line, priority| line.part(priority)),
             RmReply::Containers(result) => self.outcome(result, |line, ids| line.list("", ids.iter())),
             RmReply::Nodes(result) => self.plain(result),
@@ -299,6 +339,10 @@ impl Line<'_, '_> {
         self.list("granted ", reply.allocated.iter().map(placed))?;
         self.list("ended ", reply.completed.iter().map(status))?;
         self.list("inherited ", reply.inherited.iter().map(placed))?;
+        let answers = reply.answers();
+        self.list("updated ", answers.updated.iter().map(|it| format!("{}: {}", it.container.id, it.kind)))?;
+        self.list("not updated ", answers.update_errors.iter().map(|(it, why)| format!("{}: {why}", it.container)))?;
+        self.list("rejected ", answers.rejected.iter().map(|it| scheduling(&it.request)))?;
         self.list("may preempt ", reply.preemption_warnings.iter())?;
         self.list("nodes ", reply.updated_nodes.iter().map(|node| format!("{} {}", node.id.host, node.state)))?;
         self.list("NM token for ", reply.nm_tokens.iter().map(|token| &token.node.host))?;
@@ -313,6 +357,10 @@ impl Line<'_, '_> {
         }
         self.list("stop ", reply.stop.iter())?;
         self.list("forget ", reply.forget.iter())?;
+        if let Some(orders) = &reply.orders {
+            self.list("update ", orders.update.iter().map(|container| container.id))?;
+            self.list("signal ", orders.signal.iter().map(|(id, command)| format!("{command:?} to {id}")))?;
+        }
         self.list("clean up ", reply.clean_up.iter())?;
         reply.keys.iter().try_for_each(|_| self.part("new keys"))
     }

@@ -88,7 +88,9 @@ impl Topic {
             | (Self::Finish(_), Question::Rm(RmCall::Finish { .. }))
             | (Self::NodeRegister(_), Question::Rm(RmCall::RegisterNode { .. }))
             | (Self::NodeHeartbeat(_), Question::Rm(RmCall::Heartbeat { .. })) => true,
-            (Self::Asks(_), Question::Rm(RmCall::Allocate { request, .. })) => !request.asks.is_empty(),
+            (Self::Asks(_), Question::Rm(RmCall::Allocate { request, .. })) => {
+                !(request.asks.is_empty() && request.scheduling_requests.is_empty())
+            }
             (Self::Releases(_), Question::Rm(RmCall::Allocate { request, .. })) => !request.release.is_empty(),
             (Self::Grants, _) => allocated().is_some_and(|reply| !reply.allocated.is_empty()),
             (Self::Completions, _) => allocated().is_some_and(|reply| !reply.completed.is_empty()),

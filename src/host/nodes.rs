@@ -315,8 +315,5 @@ impl<P: Platform> Cluster<P> {
 
 /// The exit status of a process that does not handle the signal.
 pub(crate) const fn status_after(signal: Signal) -> ExitStatus {
-    match signal {
-        Signal::Terminate => ExitStatus(128 + 15),
-        Signal::Kill => ExitStatus(128 + 9),
-    }
+    ExitStatus(128 + signal.number())
 }

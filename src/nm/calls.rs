@@ -3,9 +3,10 @@
 use super::{NodeManager, containers::Reason, keys::Keys, link::Phase, resources};
 use crate::{
     protocol::{
-        Batch, CallResult, ContainerError, ContainerManager, NodeAccessError, StartContainerRequest, StartError,
+        Batch, CallResult, ContainerError, ContainerManager, NodeAccessError, Reinitialization, StartContainerRequest,
+        StartError,
     },
-    records::{ApplicationId, ContainerId, ContainerStatus, ContainerToken, Launch, NmToken, NodeId},
+    records::{ApplicationId, ContainerId, ContainerStatus, ContainerToken, Launch, NmToken, NodeId, SignalCommand},
     token::{ContainerClaims, KeyId, MasterKey, NodeClaims, TokenError},
 };
 
@@ -44,6 +45,39 @@ impl ContainerManager for NodeManagerAt<'_> {
         containers: Vec<ContainerId>,
     ) -> CallResult<Batch<ContainerStatus, ContainerError>, NodeAccessError> {
         Ok(for_each_own(self.0.caller(token)?, containers, |id| Some(self.0.containers.get(&id)?.status(id))))
+    }
+
+    fn update_containers(
+        &mut self,
+        token: &NmToken,
+        updates: Vec<ContainerToken>,
+    ) -> CallResult<Batch<ContainerId, ContainerError>, NodeAccessError> {
+        let outcome = self.0.update_all(token, &updates);
+        self.0.call_if_due();
+        Ok(outcome?)
+    }
+
+    fn signal_containers(
+        &mut self,
+        token: &NmToken,
+        containers: Vec<ContainerId>,
+        command: SignalCommand,
+    ) -> CallResult<Batch<ContainerId, ContainerError>, NodeAccessError> {
+        let node = &mut *self.0;
+        Ok(for_each_own(node.caller(token)?, containers, |id| {
+            node.signal(id, command);
+            node.knows(id).then_some(id)
+        }))
+    }
+
+    fn reinitialize_container(
+        &mut self,
+        token: &NmToken,
+        container: ContainerId,
+        how: Reinitialization,
+    ) -> CallResult<Result<(), ContainerError>, NodeAccessError> {
+        let is_own = self.0.caller(token)? == container.application();
+        Ok(if is_own { self.0.reinitialize(container, how) } else { Err(ContainerError::OtherApplication) })
     }
 }
 
@@ -96,6 +130,30 @@ impl NodeManager {
         Ok(batch)
     }
 
+    fn update_all(
+        &mut self,
+        token: &NmToken,
+        updates: &[ContainerToken],
+    ) -> Result<Batch<ContainerId, ContainerError>, NodeAccessError> {
+        let (caller, mut batch) = (self.caller(token)?, Batch::default());
+        for (entry, token) in updates.iter().enumerate() {
+            let claims = self.grant(entry, token)?;
+            let id = claims.id;
+            let outcome = if id.application() != caller {
+                Err(ContainerError::OtherApplication)
+            } else if claims.expires < self.date() || claims.rm_started != self.keys()?.rm_started {
+                Err(ContainerError::StaleToken)
+            } else {
+                self.update(claims)
+            };
+            match outcome {
+                Ok(()) => batch.succeeded.push(id),
+                Err(error) => batch.failed.push((id, error)),
+            }
+        }
+        Ok(batch)
+    }
+
     fn grant(&self, entry: usize, token: &ContainerToken) -> Result<ContainerClaims, NodeAccessError> {
         let claims = ContainerClaims::verify(token, self.keys()?.container.iter())
             .map_err(|cause| NodeAccessError::ContainerToken { entry, cause })?;
@@ -116,14 +174,11 @@ impl NodeManager {
         if self.keys.as_ref().is_none_or(|keys| keys.rm_started != claims.rm_started) {
             return Err(StartError::EarlierResourceManager);
         }
-        if let Some(service) = launch.service_data.keys().next() {
-            return Err(StartError::UnknownService(service.clone()));
-        }
-        resources::check(&launch.local_resources)?;
+        resources::check_launch(launch)?;
         if self.is_registered() { Ok(()) } else { Err(StartError::ShuttingDown) }
     }
 
-    /// Whose token this is, for a stop or status call. The key of the attempt's last start is good for these even
+    /// Whose token this is, for any call but a start. The key of the attempt's last start is good for these even
     /// once it is retired, since an AM gets a new token only with a new container.
     fn caller(&self, token: &NmToken) -> Result<ApplicationId, NodeAccessError> {
         let claims = match verify(token, self.keys()?.node.iter()) {

@@ -6,7 +6,7 @@ use super::{
     Environment, NmConfig, Spawn,
     environment::{FIXED, Variables},
 };
-use crate::{records::Launch, token::ContainerClaims};
+use crate::records::{ContainerId, Launch, Text};
 
 /// The most that a command and an environment may expand to. Variables that refer to each other can double each time.
 const MAX_BYTES: usize = 1 << 20;
@@ -24,14 +24,15 @@ pub(super) enum Unlaunchable {
     Value(String),
 }
 
-/// The order for a container's first run. It takes what it needs out of `launch`.
+/// What a container is to run, with no run counted yet. It takes what it needs out of `launch`.
 pub(super) fn prepare(
     config: &Arc<NmConfig>,
-    claims: &ContainerClaims,
+    container: ContainerId,
+    user: &Text,
     launch: &mut Launch,
     (work_dir, log_dir): (String, String),
 ) -> Result<Box<Spawn>, Unlaunchable> {
-    let environment = |own| Environment::new(Arc::clone(config), claims.id, claims.user.clone(), own);
+    let environment = |own| Environment::new(Arc::clone(config), container, user.clone(), own);
     let (mut own, mut budget) = (mem::take(&mut launch.environment), Budget(MAX_BYTES));
     own.retain(|name, _| !FIXED.contains(&name.as_str()));
     if own.values().any(|value| value.contains("{{")) {
@@ -53,7 +54,7 @@ pub(super) fn prepare(
     }
     let inherited = config.environment.iter().filter(|(name, _)| !own.contains_key(*name));
     let given = inherited.chain(&own).map(|(name, value)| (name.as_str(), value.as_str()));
-    for (name, value) in given.chain([("LOGNAME", &*claims.user), ("NM_HOST", &*config.node.host)]) {
+    for (name, value) in given.chain([("LOGNAME", user.as_str()), ("NM_HOST", &*config.node.host)]) {
         if name.is_empty() || name.contains(['=', '\0']) {
             return Err(Unlaunchable::Name(name.into()));
         }
@@ -66,15 +67,15 @@ pub(super) fn prepare(
         parts => parts.join(" "),
     };
     Ok(Box::new(Spawn {
-        container: claims.id,
-        run: 1,
+        container,
+        run: 0,
         command: expand_command(command, &log_dir, &mut budget)?,
         environment: environment(own),
         work_dir: work_dir.into(),
         log_dir: log_dir.into(),
-        user: claims.user.clone(),
+        user: user.clone(),
         credentials: mem::take(&mut launch.tokens),
-        master_token: launch.master_token.take().filter(|_| claims.is_master),
+        master_token: launch.master_token.take(),
     }))
 }
 

@@ -36,6 +36,8 @@ pub struct NmConfig {
     pub(super) call_timeout: Duration,
     pub(super) heartbeat_offset: Duration,
     pub(super) trace: bool,
+    pub(super) queue_length: u32,
+    pub(super) attributes: BTreeMap<Text, Text>,
 }
 
 /// A folder that cannot hold containers' folders.
@@ -66,6 +68,8 @@ impl NmConfig {
             call_timeout: secs(10),
             heartbeat_offset: Duration::ZERO,
             trace: false,
+            queue_length: 0,
+            attributes: BTreeMap::new(),
         }
     }
 
@@ -130,6 +134,22 @@ impl NmConfig {
         Self { heartbeat_offset, ..self }
     }
 
+    /// How many opportunistic containers may wait for room. Above 0, every container waits until the node has the memory
+    /// and cores for it. Default: 0, with which guaranteed containers start at once and opportunistic ones never.
+    /// Mirrors `yarn.nodemanager.opportunistic-containers-max-queue-length`.
+    #[must_use]
+    pub fn queue_length(self, queue_length: u32) -> Self {
+        Self { queue_length, ..self }
+    }
+
+    /// Gives the node an attribute, which constraints name as `nm.yarn.io/NAME`.
+    /// Mirrors `yarn.nodemanager.node-attributes.provider.configured-node-attributes`.
+    #[must_use]
+    pub fn attribute(mut self, name: impl Into<Text>, value: impl Into<Text>) -> Self {
+        self.attributes.insert(name.into(), value.into());
+        self
+    }
+
     /// Whether to put out [`NmOutput::Moved`](super::NmOutput::Moved). Default: no.
     #[must_use]
     pub fn trace(self, trace: bool) -> Self {
@@ -172,6 +192,8 @@ impl fmt::Debug for NmConfig {
             .field("minimum_retry_interval", &self.minimum_retry_interval)
             .field("call_timeout", &self.call_timeout)
             .field("heartbeat_offset", &self.heartbeat_offset)
+            .field("queue_length", &self.queue_length)
+            .field("attributes", &self.attributes)
             .field("trace", &self.trace)
             .finish()
     }

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::{
     Localize, NmOutput, NodeManager, Signal, Spawn,
+    changes::Versions,
     command::{self, Unlaunchable},
     retry::Retries,
 };
@@ -40,16 +41,17 @@ pub(super) struct Application {
 /// A container on this node. Each heartbeat reads all of them, so what is large is kept out of line.
 #[derive(Debug)]
 pub(super) struct Tenant {
-    grant: Box<Container>,
+    pub(super) grant: Box<Container>,
     /// Until it is cleaned up.
-    work_dir: PathBuf,
+    pub(super) work_dir: PathBuf,
     token_expires: Timestamp,
     state: LaunchState,
     /// What the host has yet to answer.
-    awaited: Option<Awaited>,
-    /// The next run, while there can be one.
-    next_run: Option<Result<Box<Spawn>, Box<Unlaunchable>>>,
-    retries: Option<Box<Retries>>,
+    pub(super) awaited: Option<Awaited>,
+    /// What it runs, with the number of its latest run. Once it is done, that is an error with no cause.
+    pub(super) program: Result<Box<Spawn>, Option<Box<Unlaunchable>>>,
+    pub(super) retries: Option<Box<Retries>>,
+    pub(super) versions: Option<Box<Versions>>,
     /// Its entry in the node's timers.
     deadline: Option<Timestamp>,
     exit_status: ExitStatus,
@@ -61,7 +63,7 @@ pub(super) struct Tenant {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Awaited {
+pub(super) enum Awaited {
     Files,
     Exit { run: u32 },
 }
@@ -74,10 +76,14 @@ pub(super) enum Reason {
     Resync,
     ApplicationEnded,
     Shutdown,
+    QueueFull,
+    Shed,
+    Evicted,
 }
 
 impl Reason {
     fn outcome(self) -> (ExitStatus, Text) {
+        const NO_ROOM: ExitStatus = ExitStatus::KILLED_BY_CONTAINER_SCHEDULER;
         let (status, words) = match self {
             Self::Master => (ExitStatus::KILLED_BY_APPMASTER, "Container killed by the ApplicationMaster."),
             Self::ResourceManager => {
@@ -90,6 +96,9 @@ impl Reason {
                 (ExitStatus::KILLED_AFTER_APP_COMPLETION, "Container killed as its application ended.")
             }
             Self::Shutdown => (ExitStatus::KILLED_AFTER_APP_COMPLETION, "Container killed as its node shut down."),
+            Self::QueueFull => (NO_ROOM, "Container turned away, as its node's queue of opportunistic ones is full."),
+            Self::Shed => (NO_ROOM, "Container taken off its node's queue, which was over the cluster's limit."),
+            Self::Evicted => (NO_ROOM, "Container killed to make room for a guaranteed one."),
         };
         (status, Text::from_static(words))
     }
@@ -98,6 +107,10 @@ impl Reason {
 impl Tenant {
     pub(super) fn state(&self) -> LaunchState {
         self.state
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        self.state == LaunchState::Done
     }
 
     pub(super) fn status(&self, id: ContainerId) -> ContainerStatus {
@@ -125,9 +138,13 @@ impl NodeManager {
         application.live += 1;
         let ended = application.ended;
         let folders = self.config.container_dirs(id);
+        let work_dir = folders.0.clone().into();
+        launch.master_token.take_if(|_| !claims.is_master);
+        let program = command::prepare(&self.config, id, &claims.user, &mut launch, folders);
         let tenant = Tenant {
-            work_dir: folders.0.clone().into(),
-            next_run: Some(command::prepare(&self.config, &claims, &mut launch, folders).map_err(Box::new)),
+            work_dir,
+            program: program.map_err(|why| Some(Box::new(why))),
+            versions: None,
             token_expires: claims.expires,
             grant: Box::new(claims.into_container(ContainerToken::default())),
             state: LaunchState::New,
@@ -147,7 +164,7 @@ impl NodeManager {
             self.finish(id, Trigger::KillContainer);
         } else if launch.local_resources.is_empty() {
             self.step(id, Trigger::InitContainer, LaunchState::Scheduled);
-            self.launch(id);
+            self.schedule(id);
         } else {
             self.step(id, Trigger::InitContainer, LaunchState::Localizing);
             self.tenant(id).awaited = Some(Awaited::Files);
@@ -157,12 +174,15 @@ impl NodeManager {
     }
 
     pub(super) fn on_localized(&mut self, id: ContainerId, result: Result<(), Text>) {
+        if self.containers.get(&id).is_some_and(Tenant::is_fetching) {
+            return self.on_refetched(id, result.is_ok());
+        }
         match (self.accept_answer(id, Awaited::Files), result) {
             (None, _) => {}
             (Some(LaunchState::Killing), _) => self.finish(id, Trigger::ContainerResourcesCleanedUp),
             (Some(_), Ok(())) => {
                 self.step(id, Trigger::ResourceLocalized, LaunchState::Scheduled);
-                self.launch(id);
+                self.schedule(id);
             }
             (Some(_), Err(why)) => {
                 self.tenant(id).set_outcome((ExitStatus::INVALID, why));
@@ -171,18 +191,18 @@ impl NodeManager {
         }
     }
 
-    fn launch(&mut self, id: ContainerId) {
+    pub(super) fn launch(&mut self, id: ContainerId) {
         let tenant = self.tenant(id);
-        match tenant.next_run.take().expect("a container that waits to be launched has a next run") {
-            Ok(spawn) => {
-                if tenant.retries.is_some() {
-                    tenant.next_run = Some(Ok(Box::new(Spawn { run: spawn.run.wrapping_add(1), ..(*spawn).clone() })));
-                }
+        match &mut tenant.program {
+            Ok(program) => {
+                program.run = program.run.wrapping_add(1);
+                let spawn = program.clone();
                 tenant.awaited = Some(Awaited::Exit { run: spawn.run });
                 self.step(id, Trigger::ContainerLaunched, LaunchState::Running);
                 self.outputs.push_back(NmOutput::Spawn(spawn));
             }
             Err(why) => {
+                let why = why.take().expect("a container that is done is not launched");
                 tenant.set_outcome((NOT_LAUNCHED, format!("Container could not be launched: {why}.").into()));
                 self.end(id, Trigger::ContainerExitedWithFailure, LaunchState::ExitedWithFailure);
             }
@@ -199,6 +219,12 @@ impl NodeManager {
         if state == LaunchState::Killing && signalled {
             return self.end(id, Trigger::ContainerKilledOnRequest, LaunchState::CleanedUpAfterKill);
         }
+        if state == LaunchState::ReinitializingAwaitingKill && signalled {
+            tenant.go_forward();
+            self.set_timer(id, None);
+            self.step(id, Trigger::ContainerKilledOnRequest, LaunchState::Scheduled);
+            return self.launch(id);
+        }
         if status.is_success() {
             tenant.set_outcome((status, Text::EMPTY));
             return self.end(id, Trigger::ContainerExitedWithSuccess, LaunchState::ExitedWithSuccess);
@@ -210,12 +236,20 @@ impl NodeManager {
             self.step(id, Trigger::ContainerExitedWithFailure, LaunchState::Relaunching);
             return self.set_timer(id, Some(now + wait.max(minimum)));
         }
+        if state == LaunchState::Running && !signalled && tenant.go_back() {
+            self.step(id, Trigger::ContainerExitedWithFailure, LaunchState::Scheduled);
+            return self.launch(id);
+        }
         let diagnostics = match diagnostics.is_empty() {
             true => format!("Container exited with a non-zero exit code {status}.").into(),
             false => diagnostics,
         };
         tenant.set_outcome((status, diagnostics));
-        let on = if signalled { Trigger::ContainerKilledOnRequest } else { Trigger::ContainerExitedWithFailure };
+        let on = if signalled && state == LaunchState::Running {
+            Trigger::ContainerKilledOnRequest
+        } else {
+            Trigger::ContainerExitedWithFailure
+        };
         self.end(id, on, LaunchState::ExitedWithFailure);
     }
 
@@ -229,14 +263,17 @@ impl NodeManager {
         let awaited = tenant.awaited;
         self.step(id, Trigger::KillContainer, LaunchState::Killing);
         match awaited {
-            Some(Awaited::Exit { .. }) => {
-                self.outputs.push_back(NmOutput::Signal { container: id, signal: Signal::Terminate });
-                self.set_timer(id, Some(self.now + self.config.kill_delay));
-            }
+            Some(Awaited::Exit { .. }) => self.terminate(id),
             // The host is still writing to the folder, which can be removed only after that.
             Some(Awaited::Files) => {}
             None => self.finish(id, Trigger::ContainerResourcesCleanedUp),
         }
+    }
+
+    /// Asks a container's process to end, and has it killed if it takes too long.
+    pub(super) fn terminate(&mut self, id: ContainerId) {
+        self.outputs.push_back(NmOutput::Signal { container: id, signal: Signal::Terminate });
+        self.set_timer(id, Some(self.now + self.config.kill_delay));
     }
 
     pub(super) fn fire_container_timers(&mut self) {
@@ -292,13 +329,18 @@ impl NodeManager {
     /// Passes through the state that says how the container ended.
     fn end(&mut self, id: ContainerId, on: Trigger, how: LaunchState) {
         self.step(id, on, how);
-        self.finish(id, Trigger::ContainerResourcesCleanedUp);
+        // The folder cannot be removed while the host is still writing to it.
+        match self.tenant(id).is_fetching() {
+            true => self.set_timer(id, None),
+            false => self.finish(id, Trigger::ContainerResourcesCleanedUp),
+        }
     }
 
-    fn finish(&mut self, id: ContainerId, on: Trigger) {
+    pub(super) fn finish(&mut self, id: ContainerId, on: Trigger) {
+        self.leave_queue(id);
         self.set_timer(id, None);
         let tenant = self.tenant(id);
-        tenant.next_run = None;
+        (tenant.program, tenant.versions) = (Err(None), None);
         let was_stopped = matches!(tenant.state, LaunchState::Killing | LaunchState::CleanedUpAfterKill);
         let work_dir = mem::take(&mut tenant.work_dir);
         self.outputs.push_back(NmOutput::Cleanup { container: id, work_dir });
@@ -328,14 +370,14 @@ impl NodeManager {
         self.timers.extend(deadline.map(|at| (at, id)));
     }
 
-    fn step(&mut self, id: ContainerId, on: Trigger, to: LaunchState) {
+    pub(super) fn step(&mut self, id: ContainerId, on: Trigger, to: LaunchState) {
         let step = Move::make(&mut self.tenant(id).state, on, to);
         if self.config.trace {
             self.outputs.push_back(NmOutput::Moved(Transition::Launch(id, step)));
         }
     }
 
-    fn tenant(&mut self, id: ContainerId) -> &mut Tenant {
+    pub(super) fn tenant(&mut self, id: ContainerId) -> &mut Tenant {
         self.containers.get_mut(&id).expect("a container is forgotten only after it is done")
     }
 }

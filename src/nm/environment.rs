@@ -21,8 +21,8 @@ pub struct Environment {
     node: Arc<NmConfig>,
     container: ContainerId,
     user: Text,
-    /// The launch context's variables, expanded.
-    own: Variables,
+    /// The launch context's variables, expanded. The node shares them, in case it runs the process again.
+    own: Arc<Variables>,
     /// A simulated process mostly never asks for this, and it would cost more than all else in its life.
     whole: OnceLock<Variables>,
 }
@@ -30,7 +30,7 @@ pub struct Environment {
 impl Environment {
     /// `own` has none of the [`FIXED`] names.
     pub(super) fn new(node: Arc<NmConfig>, container: ContainerId, user: Text, own: Variables) -> Self {
-        Self { node, container, user, own, whole: OnceLock::new() }
+        Self { node, container, user, own: Arc::new(own), whole: OnceLock::new() }
     }
 
     pub(super) fn assemble(&self) -> Variables {
@@ -49,7 +49,7 @@ impl Environment {
             user(),
         ];
         let mut whole = node.environment.clone();
-        whole.extend(self.own.clone());
+        whole.extend(Variables::clone(&self.own));
         whole.extend(FIXED.map(String::from).into_iter().zip(values));
         whole
     }

@@ -100,7 +100,8 @@ pub enum NmOutput {
 pub struct Localize {
     /// The container that needs them.
     pub container: ContainerId,
-    /// Its working folder, which the host creates.
+    /// Its working folder, which the host creates. For a container that is re-initialised it exists, and a resource
+    /// replaces any of its name.
     pub work_dir: PathBuf,
     /// The resources by name. Each name is a relative path without `.` or `..`, and none lies inside another.
     pub resources: BTreeMap<String, LocalResource>,
@@ -112,7 +113,7 @@ pub struct Localize {
 pub struct Spawn {
     /// The container to run it in.
     pub container: ContainerId,
-    /// Which run this is in that container, from 1. It rises with each retry.
+    /// Which run this is in that container, from 1. It rises with each retry and re-initialisation.
     pub run: u32,
     /// One command for `bash -c`, with its placeholders expanded.
     pub command: String,
@@ -150,6 +151,16 @@ pub enum Signal {
     Terminate,
     /// SIGKILL: ends them.
     Kill,
+}
+
+impl Signal {
+    /// Its number, which is the same on every Unix.
+    pub const fn number(self) -> i32 {
+        match self {
+            Self::Kill => 9,
+            Self::Terminate => 15,
+        }
+    }
 }
 
 /// Why a node stopped.

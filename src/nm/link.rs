@@ -9,8 +9,8 @@ use super::{
 };
 use crate::{
     protocol::{
-        CallError, CallId, NodeAction, NodeHealth, NodeHeartbeat, NodeHeartbeatResponse, NodeKeys, NodeRegistration,
-        NodeRegistrationResponse, RmCall, RmReply, response_id_after,
+        CallError, CallId, NodeAction, NodeExtras, NodeHealth, NodeHeartbeat, NodeHeartbeatResponse, NodeKeys,
+        NodeRegistration, NodeRegistrationResponse, RmCall, RmReply, response_id_after,
     },
     records::{ContainerState, Timestamp, millis, secs},
     token::KeyId,
@@ -89,6 +89,7 @@ impl NodeManager {
     /// Makes the call that the phase calls for, if any. It runs once after each event, so that one heartbeat carries
     /// all that the event brought about.
     pub(super) fn call_if_due(&mut self) {
+        self.serve_queue();
         if self.link.flight.is_some() {
             return;
         }
@@ -101,7 +102,8 @@ impl NodeManager {
             Phase::Joining if self.link.due => self.call(self.registration()),
             Phase::Joined if self.link.due => {
                 self.link.has_news = false;
-                self.call(self.heartbeat());
+                let heartbeat = self.heartbeat();
+                self.call(heartbeat);
             }
             Phase::Closing(StopCause::Requested) if is_empty() => {
                 self.link.phase = Phase::Unregistering;
@@ -116,18 +118,23 @@ impl NodeManager {
         let mut registration = NodeRegistration::new(self.id().clone(), self.config.capacity.clone());
         registration.rack = self.config.rack.clone();
         registration.health = self.health.clone();
+        registration.attributes.clone_from(&self.config.attributes);
         registration.containers = self.containers.values().map(Tenant::recovered).collect();
         registration.applications = self.applications.keys().copied().collect();
         RmCall::RegisterNode { registration }
     }
 
-    fn heartbeat(&self) -> RmCall {
+    fn heartbeat(&mut self) -> RmCall {
+        let (queue, grown) = (self.queue_load(), std::mem::take(&mut self.grown));
+        let extras = (queue.is_some() || !grown.is_empty())
+            .then(|| Box::new(NodeExtras { queue: queue.unwrap_or_default(), grown }));
         let heartbeat = NodeHeartbeat {
             node: self.id().clone(),
             response_id: self.link.response_id.unwrap_or(0),
             health: self.health.clone(),
             containers: self.containers.iter().map(|(&id, tenant)| tenant.status(id)).collect(),
             keys: self.keys.as_ref().map(Keys::ids),
+            extras,
         };
         RmCall::Heartbeat { heartbeat }
     }
@@ -238,6 +245,9 @@ impl NodeManager {
         }
         for application in response.clean_up {
             self.end_application(application, Reason::ApplicationEnded);
+        }
+        if let Some(orders) = response.orders {
+            self.follow_orders(*orders);
         }
     }
 

@@ -50,6 +50,7 @@
 //! measure what a process uses.
 
 mod calls;
+mod changes;
 mod command;
 mod config;
 mod containers;
@@ -57,6 +58,7 @@ mod environment;
 mod io;
 mod keys;
 mod link;
+mod queue;
 mod recent;
 mod resources;
 mod retry;
@@ -75,11 +77,12 @@ use self::{
     containers::{Application, Tenant},
     keys::Keys,
     link::{Link, Phase},
+    queue::Queue,
     recent::Recent,
 };
 use crate::{
     protocol::{Machine, NmCall, NmReply, NodeHealth, Service},
-    records::{ApplicationId, ContainerId, ContainerState, LaunchState, NodeId, Timestamp},
+    records::{ApplicationId, ContainerId, ContainerState, LaunchState, NodeId, Resource, Timestamp},
 };
 
 /// One node's NodeManager. See the [module's documentation](self).
@@ -98,6 +101,9 @@ pub struct NodeManager {
     /// Exactly the applications that have folders here.
     applications: BTreeMap<ApplicationId, Application>,
     forgotten: Recent,
+    queue: Option<Box<Queue>>,
+    /// The containers that have grown since the last heartbeat.
+    grown: Vec<(ContainerId, Resource)>,
     /// When to kill a container that is being stopped, or to run one that is waiting for a retry.
     timers: BTreeSet<(Timestamp, ContainerId)>,
     outputs: VecDeque<NmOutput>,
@@ -107,6 +113,8 @@ impl NodeManager {
     /// A healthy, empty node, whose first output is its registration.
     pub fn new(config: NmConfig, now: Timestamp) -> Self {
         let mut node = Self {
+            queue: Queue::new(config.queue_length, &config.capacity),
+            grown: Vec::new(),
             config: Arc::new(config),
             now,
             skew: 0,
@@ -144,19 +152,24 @@ impl NodeManager {
         self.link.phase == Phase::Stopped
     }
 
-    /// Whether anything is under way but running processes and the wait for the next heartbeat: a call to the RM,
+    /// Whether anything is under way but running processes, waits for room and the wait for the next heartbeat: a call to the RM,
     /// joining or leaving, a fetch, a stop or a retry.
     pub fn is_busy(&self) -> bool {
         self.link.is_busy() || self.has_containers_in_transit()
     }
 
     pub(crate) fn has_containers_in_transit(&self) -> bool {
-        self.containers().any(|(_, state)| !matches!(state, LaunchState::Running | LaunchState::Done))
+        self.containers()
+            .any(|(_, state)| !matches!(state, LaunchState::Scheduled | LaunchState::Running | LaunchState::Done))
     }
 
     /// Whether it has begun to shut down.
     pub(crate) fn is_leaving(&self) -> bool {
         matches!(self.link.phase, Phase::Closing(_) | Phase::Unregistering | Phase::Stopped)
+    }
+
+    fn is_emptying(&self) -> bool {
+        self.is_leaving() || self.link.phase == Phase::Emptying
     }
 
     /// Its containers in order of id, with the ended ones that the RM may still want to hear of.

@@ -1,12 +1,14 @@
-//! Checks that local resources stay inside their container's folder.
+//! Checks that a launch context needs no service, and that its local resources stay inside their container's folder.
 
-use std::collections::BTreeMap;
-
-use crate::{protocol::StartError, records::LocalResource};
+use crate::{protocol::StartError, records::Launch};
 
 const MAX_NAME_BYTES: usize = 4096;
 
-pub(super) fn check(resources: &BTreeMap<String, LocalResource>) -> Result<(), StartError> {
+pub(super) fn check_launch(launch: &Launch) -> Result<(), StartError> {
+    if let Some(service) = launch.service_data.keys().next() {
+        return Err(StartError::UnknownService(service.clone()));
+    }
+    let resources = &launch.local_resources;
     for (name, resource) in resources {
         let invalid = |reason: String| Err(StartError::InvalidLocalResource { name: name.clone(), reason });
         if resource.source.is_empty() {

@@ -18,6 +18,10 @@ impl Retries {
         (policy.on != RetryOn::Never).then(|| Box::new(Self { policy, used: 0, granted: VecDeque::new() }))
     }
 
+    pub(super) const fn policy(&self) -> &RetryPolicy {
+        &self.policy
+    }
+
     /// Uses up a retry for a failure, if the policy allows one, and says how long it asks to wait.
     pub(super) fn grant(&mut self, failure: ExitStatus, now: Timestamp) -> Option<Duration> {
         let covered = match &self.policy.on {

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::*;
 use crate::records::{
-    AmRmToken, ApplicationId, ApplicationReport, AttemptId, ContainerId, ContainerStatus, NmToken, NodeId, NodeReport,
-    QueueInfo, Submission, Text,
+    AmRmToken, ApplicationId, ApplicationReport, AttemptId, ContainerId, ContainerStatus, ContainerToken, NmToken,
+    NodeId, NodeReport, QueueInfo, SignalCommand, Submission, Text,
 };
 
 /// A number that a machine gives a call, by which it knows the reply.
@@ -116,6 +116,8 @@ calls! {
         Move = move_application(user: &str as Text; id: ApplicationId, queue: &str as [&] Text) -> (), ApplicationError;
         UpdatePriority = update_application_priority(user: &str as Text; id: ApplicationId, priority: i32)
             -> i32, ApplicationError;
+        Signal = signal_container(user: &str as Text; container: ContainerId, command: SignalCommand)
+            -> (), ApplicationError;
         Nodes = cluster_nodes(user: &str as Text;) -> Vec<NodeReport>, Infallible;
         Queue = queue_info(user: &str as Text; queue: &str as [&] Text) -> Option<QueueInfo>, Infallible;
     }
@@ -143,5 +145,11 @@ calls! {
             -> Batch<ContainerId, ContainerError>, NodeAccessError;
         Statuses = container_statuses(token: &NmToken as NmToken; containers: Vec<ContainerId>)
             -> Batch<ContainerStatus, ContainerError>, NodeAccessError;
+        Update = update_containers(token: &NmToken as NmToken; updates: Vec<ContainerToken>)
+            -> Batch<ContainerId, ContainerError>, NodeAccessError;
+        Signal = signal_containers(token: &NmToken as NmToken; containers: Vec<ContainerId>, command: SignalCommand)
+            -> Batch<ContainerId, ContainerError>, NodeAccessError;
+        Reinitialize = reinitialize_container(token: &NmToken as NmToken; container: ContainerId, how: Reinitialization)
+            -> Result<(), ContainerError>, NodeAccessError;
     }
 }

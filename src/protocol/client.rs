@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use super::{AskError, CallResult};
 use crate::records::{
     ApplicationId, ApplicationReport, ApplicationSubmissionContext, AttemptId, ContainerId, NodeReport, QueueInfo,
-    Resource, ResourceTypes, Text,
+    Resource, ResourceTypes, SignalCommand, Text,
 };
 
 /// The ResourceManager as its users see it. `user` is the caller's name, which the host vouches for.
@@ -44,6 +44,14 @@ pub trait ClientProtocol {
     /// Lists an attempt's live containers in order of id, with its ApplicationMaster's own, those that it inherited and
     /// those that it has not yet fetched. An attempt that is not the present one has none.
     fn containers(&mut self, user: &str, attempt: AttemptId) -> CallResult<Vec<ContainerId>, ApplicationError>;
+
+    /// Has a container's process signalled, after its node's next heartbeat.
+    fn signal_container(
+        &mut self,
+        user: &str,
+        container: ContainerId,
+        command: SignalCommand,
+    ) -> CallResult<(), ApplicationError>;
 
     /// Lists every node that has registered, in its latest state.
     fn cluster_nodes(&mut self, user: &str) -> CallResult<Vec<NodeReport>>;
@@ -99,6 +107,9 @@ pub enum SubmitError {
         /// The priority.
         priority: i32,
     },
+    /// A real cluster refused for another reason, in these words.
+    #[error("{0}")]
+    Other(Text),
 }
 
 /// Why a call about an application was refused.
@@ -128,4 +139,10 @@ pub enum ApplicationError {
     /// The scheduler has no priorities to change.
     #[error("the scheduler does not change applications' priorities")]
     FixedPriority,
+    /// The container was never granted, or has ended.
+    #[error("{0} is unknown or has ended")]
+    ContainerNotFound(ContainerId),
+    /// A real cluster refused for another reason, in these words.
+    #[error("{0}")]
+    Other(Text),
 }

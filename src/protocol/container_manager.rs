@@ -3,7 +3,8 @@ use serde::{Deserialize, Serialize};
 use super::CallResult;
 use crate::{
     records::{
-        Container, ContainerId, ContainerLaunchContext, ContainerStatus, ContainerToken, NmToken, NodeId, Timestamp,
+        Container, ContainerId, ContainerLaunchContext, ContainerStatus, ContainerToken, LaunchState, NmToken, NodeId,
+        SignalCommand, Text, Timestamp,
     },
     token::TokenError,
 };
@@ -32,6 +33,46 @@ pub trait ContainerManager {
         token: &NmToken,
         containers: Vec<ContainerId>,
     ) -> CallResult<Batch<ContainerStatus, ContainerError>, NodeAccessError>;
+
+    /// Shows the node the tokens of [updated containers](crate::records::UpdatedContainer), in order.
+    fn update_containers(
+        &mut self,
+        token: &NmToken,
+        updates: Vec<ContainerToken>,
+    ) -> CallResult<Batch<ContainerId, ContainerError>, NodeAccessError>;
+
+    /// Signals containers' processes. One that has no process just now succeeds, and gets nothing.
+    fn signal_containers(
+        &mut self,
+        token: &NmToken,
+        containers: Vec<ContainerId>,
+        command: SignalCommand,
+    ) -> CallResult<Batch<ContainerId, ContainerError>, NodeAccessError>;
+
+    /// Changes what a running, guaranteed container runs. It keeps its id, its room and its working folder, and the
+    /// ResourceManager hears nothing of it. The call returns when the change has begun.
+    fn reinitialize_container(
+        &mut self,
+        token: &NmToken,
+        container: ContainerId,
+        how: Reinitialization,
+    ) -> CallResult<Result<(), ContainerError>, NodeAccessError>;
+}
+
+/// What [`ContainerManager::reinitialize_container`] is to do.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reinitialization {
+    /// Fetch this context's files, stop the process, and run this in its place. Until that is committed, a failure
+    /// that is not retried rolls it back. If a file cannot be fetched, the old process runs on.
+    Upgrade(Box<ContainerLaunchContext>),
+    /// Likewise, and commit it at once.
+    Replace(Box<ContainerLaunchContext>),
+    /// Stop the process, and run the same again.
+    Restart,
+    /// Stop the process, and run what ran before the last upgrade.
+    Rollback,
+    /// Forget what ran before the last upgrade.
+    Commit,
 }
 
 /// One container to start.
@@ -92,6 +133,9 @@ pub enum NodeAccessError {
         /// The node that was called.
         node: NodeId,
     },
+    /// A real cluster refused for another reason, in these words.
+    #[error("{0}")]
+    Other(Text),
 }
 
 /// Why one container was not started.
@@ -129,9 +173,12 @@ pub enum StartError {
     /// The node is shutting down.
     #[error("the node is shutting down")]
     ShuttingDown,
+    /// A real cluster refused for another reason, in these words.
+    #[error("{0}")]
+    Other(Text),
 }
 
-/// Why one container could not be stopped or described.
+/// Why a call did not work for one container.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ContainerError {
@@ -141,4 +188,31 @@ pub enum ContainerError {
     /// The node never had it, or has forgotten it.
     #[error("the node does not know the container")]
     Unknown,
+    /// The token of an update has expired, or is from before the ResourceManager restarted.
+    #[error("the token has expired, or is from before the ResourceManager restarted")]
+    StaleToken,
+    /// The node has this version of it, or a later one.
+    #[error("the node already has version {current} of the container")]
+    OldVersion {
+        /// The version that the node has.
+        current: u32,
+    },
+    /// It has grown since the node's last heartbeat. Try again soon.
+    #[error("the container's last growth has not been reported yet")]
+    StillGrowing,
+    /// It cannot be re-initialised in this state.
+    #[error("the container is {0}, and must be RUNNING")]
+    NotRunning(LaunchState),
+    /// It is opportunistic, and so cannot be re-initialised.
+    #[error("an opportunistic container cannot be re-initialised")]
+    Opportunistic,
+    /// It has no earlier launch context to go back to, or to forget.
+    #[error("the container has no re-initialisation that is not committed")]
+    NothingUncommitted,
+    /// The new launch context cannot be used.
+    #[error("the launch context is refused: {0}")]
+    InvalidLaunch(Text),
+    /// A real cluster refused for another reason, in these words.
+    #[error("{0}")]
+    Other(Text),
 }

@@ -2,7 +2,7 @@ use std::convert::Infallible;
 
 use serde::{Deserialize, Serialize};
 
-use crate::records::{Resource, ResourceError, Text};
+use crate::records::{ConstraintTooLarge, RejectionReason, Resource, ResourceError, SchedulingRequest, Text};
 
 /// The outcome of a call that can be refused with `E`.
 pub type CallResult<T, E = Infallible> = Result<T, CallError<E>>;
@@ -82,7 +82,30 @@ pub enum AskError {
     /// With it, the demand would be more than the books can add up.
     #[error("the application's demand would be above the limit of 2^56, or the cluster's above 2^60")]
     TooMuchDemand,
+    /// Its constraint is too large.
+    #[error(transparent)]
+    Constraint(#[from] ConstraintTooLarge),
+    /// It has too many allocation tags.
+    #[error("a container has at most {} allocation tags", SchedulingRequest::MAX_TAGS)]
+    TooManyTags,
+    /// It is a scheduling request, and the cluster takes none.
+    #[error(transparent)]
+    NoPlacement(#[from] NoPlacement),
+    /// Its priority and request id are those of an ask of the other kind, or of another scheduling request.
+    #[error("its priority and request id are in use for another kind of ask, size, tags or constraint")]
+    KeyInUse,
+    /// It is a scheduling request that the ResourceManager has given up on.
+    #[error(transparent)]
+    Rejected(#[from] RejectionReason),
+    /// A real cluster refused for another reason, in these words.
+    #[error("{0}")]
+    Other(Text),
 }
+
+/// The cluster has no handler for placement constraints, or its scheduler cannot be that handler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[error("the cluster takes no placement constraints: its handler is disabled, or its scheduler cannot place them")]
+pub struct NoPlacement;
 
 /// A tracking URL of this many bytes, which is more than the ResourceManager stores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]

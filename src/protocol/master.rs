@@ -1,12 +1,13 @@
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{AskError, CallResult, UrlTooLong};
+use super::{AskError, CallResult, NoPlacement, UrlTooLong};
 use crate::{
     records::{
-        AccessLists, AmRmToken, AttemptId, Container, ContainerId, ContainerStatus, FinalStatus, NmToken, NodeReport,
-        Resource, ResourceRequest, ResourceTypes, Text,
+        AccessLists, AmRmToken, AttemptId, Constraint, ConstraintTooLarge, Container, ContainerId, ContainerStatus,
+        FinalStatus, NmToken, NodeReport, RejectedRequest, Resource, ResourceRequest, ResourceTypes, SchedulingRequest,
+        Text, UpdateError, UpdateRequest, UpdatedContainer,
     },
     token::TokenError,
 };
@@ -43,6 +44,10 @@ pub struct RegisterRequest {
     pub port: Option<u16>,
     /// A page about its progress.
     pub tracking_url: Text,
+    /// Constraints by allocation tag. Each applies, beside their own, to scheduling requests with that one tag. The
+    /// first that an application registers last through all its attempts.
+    #[serde(default)]
+    pub constraints: BTreeMap<Text, Constraint>,
 }
 
 /// The reply to [`MasterProtocol::register_application_master`].
@@ -91,6 +96,11 @@ pub struct AllocateRequest {
     pub unblacklist: Vec<Text>,
     /// A new tracking URL.
     pub tracking_url: Option<Text>,
+    /// Changes to live containers.
+    pub updates: Vec<UpdateRequest>,
+    /// Asks with allocation tags and constraints. As in Hadoop, a scheduler that handles them itself drops them, without
+    /// a word, from a call that also has a guaranteed ask for any place.
+    pub scheduling_requests: Vec<SchedulingRequest>,
 }
 
 impl AllocateRequest {
@@ -110,6 +120,31 @@ impl AllocateRequest {
     pub fn ask(mut self, ask: ResourceRequest) -> Self {
         self.asks.push(ask);
         self
+    }
+
+    /// Adds a scheduling request.
+    #[must_use]
+    pub fn schedule(mut self, request: SchedulingRequest) -> Self {
+        self.scheduling_requests.push(request);
+        self
+    }
+
+    /// Asks for a change to a container.
+    #[must_use]
+    pub fn update(mut self, request: UpdateRequest) -> Self {
+        self.updates.push(request);
+        self
+    }
+
+    /// Whether it asks for nothing, and changes neither containers nor the blacklist.
+    #[inline]
+    pub const fn is_empty(&self) -> bool {
+        self.asks.is_empty()
+            && self.release.is_empty()
+            && self.blacklist.is_empty()
+            && self.unblacklist.is_empty()
+            && self.updates.is_empty()
+            && self.scheduling_requests.is_empty()
     }
 
     /// Gives a container back.
@@ -159,6 +194,34 @@ pub struct AllocateResponse {
     pub preemption_warnings: Vec<ContainerId>,
     /// A token to use from now on, since the old one's key is being retired.
     pub master_token: Option<AmRmToken>,
+    /// What has come of updates and scheduling requests, if anything. [`answers`](Self::answers()) reads it.
+    pub answers: Option<Box<Answers>>,
+}
+
+impl AllocateResponse {
+    /// What has come of updates and scheduling requests.
+    pub fn answers(&self) -> &Answers {
+        static NONE: Answers = Answers { updated: Vec::new(), update_errors: Vec::new(), rejected: Vec::new() };
+        self.answers.as_deref().unwrap_or(&NONE)
+    }
+
+    /// The same, to add to.
+    pub fn answers_mut(&mut self) -> &mut Answers {
+        self.answers.get_or_insert_default()
+    }
+}
+
+/// The part of an [`AllocateResponse`] that most replies lack.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Answers {
+    /// Containers that have been changed. One whose growth its node never heard of shrinks back unasked.
+    pub updated: Vec<UpdatedContainer>,
+    /// Updates that were refused.
+    pub update_errors: Vec<(UpdateRequest, UpdateError)>,
+    /// Scheduling requests that have been given up on.
+    pub rejected: Vec<RejectedRequest>,
 }
 
 /// An ApplicationMaster's last word.
@@ -201,6 +264,15 @@ pub enum RegisterError {
     /// The attempt has registered before.
     #[error("{0} has already registered")]
     AlreadyRegistered(AttemptId),
+    /// It has constraints, and the cluster takes none.
+    #[error(transparent)]
+    NoPlacement(#[from] NoPlacement),
+    /// A constraint is too large.
+    #[error(transparent)]
+    Constraint(#[from] ConstraintTooLarge),
+    /// A real cluster refused for another reason, in these words.
+    #[error("{0}")]
+    Other(Text),
 }
 
 /// Why an allocate call was refused. Its asks, releases and blacklist are then all without effect.
@@ -244,6 +316,9 @@ pub enum AllocateError {
     /// A released container is another attempt's.
     #[error("{0} belongs to another attempt, so it cannot be released")]
     ForeignRelease(ContainerId),
+    /// A real cluster refused for another reason, in these words.
+    #[error("{0}")]
+    Other(Text),
 }
 
 /// Why unregistering was refused.
@@ -262,4 +337,7 @@ pub enum FinishError {
     /// The attempt has not registered, or the ResourceManager has restarted. Register, and finish again.
     #[error("{0} is not registered: register, then finish again")]
     NotRegistered(AttemptId),
+    /// A real cluster refused for another reason, in these words.
+    #[error("{0}")]
+    Other(Text),
 }

@@ -23,18 +23,18 @@ mod tracker;
 pub use call::{CallId, NmCall, NmReply, Request, RmCall, RmReply, Transport};
 pub use client::{ApplicationError, ClientProtocol, NewApplication, NewApplicationError, SubmitError};
 pub use container_manager::{
-    Batch, ContainerError, ContainerManager, NodeAccessError, StartContainerRequest, StartError,
+    Batch, ContainerError, ContainerManager, NodeAccessError, Reinitialization, StartContainerRequest, StartError,
 };
-pub use error::{AskError, CallError, CallResult, Undelivered, UrlTooLong};
+pub use error::{AskError, CallError, CallResult, NoPlacement, Undelivered, UrlTooLong};
 pub use machine::{Machine, Service};
 pub use master::{
-    AllocateError, AllocateRequest, AllocateResponse, FinishError, FinishRequest, MasterProtocol, RegisterError,
-    RegisterRequest, RegisterResponse,
+    AllocateError, AllocateRequest, AllocateResponse, Answers, FinishError, FinishRequest, MasterProtocol,
+    RegisterError, RegisterRequest, RegisterResponse,
 };
 pub use shared::Shared;
 pub use tracker::{
-    NodeAction, NodeHealth, NodeHeartbeat, NodeHeartbeatResponse, NodeKeys, NodeRefusal, NodeRegistration,
-    NodeRegistrationResponse, RecoveredContainer, ResourceTracker,
+    NodeAction, NodeExtras, NodeHealth, NodeHeartbeat, NodeHeartbeatResponse, NodeKeys, NodeOrders, NodeRefusal,
+    NodeRegistration, NodeRegistrationResponse, QueueLoad, RecoveredContainer, ResourceTracker,
 };
 
 /// The response id that follows `id`. Ids wrap from `i32::MAX` to 0.

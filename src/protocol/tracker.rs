@@ -1,11 +1,12 @@
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
 use super::CallResult;
 use crate::{
     records::{
-        ApplicationId, Container, ContainerId, ContainerStatus, NodeId, Resource, ResourceError, Text, Timestamp,
+        ApplicationId, Container, ContainerId, ContainerStatus, NodeId, Resource, ResourceError, SignalCommand, Text,
+        Timestamp,
     },
     token::{KeyId, MasterKey},
 };
@@ -64,6 +65,9 @@ pub struct NodeRegistration {
     pub containers: Vec<RecoveredContainer>,
     /// The applications that have run on it and that it has not been told to clean up.
     pub applications: Vec<ApplicationId>,
+    /// Its own attributes, which constraints name as `nm.yarn.io/NAME`.
+    #[serde(default)]
+    pub attributes: BTreeMap<Text, Text>,
 }
 
 impl NodeRegistration {
@@ -80,6 +84,7 @@ impl NodeRegistration {
             version: [3, 5, 0],
             containers: Vec::new(),
             applications: Vec::new(),
+            attributes: BTreeMap::new(),
         }
     }
 
@@ -160,12 +165,36 @@ pub struct NodeHeartbeat {
     pub containers: Vec<ContainerStatus>,
     /// The newest keys that it has. With `None` it is sent no new ones.
     pub keys: Option<NodeKeys<KeyId>>,
+    /// What only a node with a queue, or with containers that grow, has to say.
+    #[serde(default)]
+    pub extras: Option<Box<NodeExtras>>,
+}
+
+/// The part of a [`NodeHeartbeat`] that most heartbeats lack.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct NodeExtras {
+    /// Its queue.
+    pub queue: QueueLoad,
+    /// The containers that have grown since its last heartbeat, with their sizes.
+    pub grown: Vec<(ContainerId, Resource)>,
+}
+
+/// How a node's queue of containers stands. The default is that of a node without one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct QueueLoad {
+    /// How many containers wait in it, of either execution type.
+    pub waiting: u32,
+    /// How many opportunistic containers it takes.
+    pub capacity: u32,
+    /// The sum of the node's containers that have not ended, waiting or not.
+    pub allocated: Resource,
 }
 
 impl NodeHeartbeat {
     /// A heartbeat of a healthy, empty node, following the reply numbered `response_id`.
     pub fn new(node: NodeId, response_id: i32) -> Self {
-        Self { node, response_id, health: NodeHealth::Healthy, containers: Vec::new(), keys: None }
+        Self { node, response_id, health: NodeHealth::Healthy, containers: Vec::new(), keys: None, extras: None }
     }
 
     /// Sets the containers.
@@ -210,4 +239,19 @@ pub struct NodeHeartbeatResponse {
     pub keys: Option<Box<NodeKeys>>,
     /// The wait before the next heartbeat; zero unless the action is to carry on.
     pub interval: Duration,
+    /// The rarer orders, if there are any.
+    #[serde(default)]
+    pub orders: Option<Box<NodeOrders>>,
+}
+
+/// The part of a [`NodeHeartbeatResponse`] that most replies lack.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct NodeOrders {
+    /// Containers that have been changed, with their new tokens.
+    pub update: Vec<Container>,
+    /// Signals to send.
+    pub signal: Vec<(ContainerId, SignalCommand)>,
+    /// How many opportunistic containers may stay in its queue, on a cluster that has them.
+    pub queue_limit: Option<u32>,
 }

@@ -63,7 +63,7 @@ pub struct ResourceRequest {
     pub relax_locality: bool,
     /// The partition to run in; `None` for the application's own.
     pub node_label: Option<Text>,
-    /// Guaranteed or opportunistic.
+    /// Guaranteed or opportunistic. A cluster without opportunistic containers grants guaranteed ones either way.
     pub execution_type: ExecutionType,
 }
 
@@ -104,5 +104,11 @@ impl ResourceRequest {
     #[must_use]
     pub fn relax_locality(self, relax_locality: bool) -> Self {
         Self { relax_locality, ..self }
+    }
+
+    /// Asks for opportunistic containers.
+    #[must_use]
+    pub fn opportunistic(self) -> Self {
+        Self { execution_type: ExecutionType::Opportunistic, ..self }
     }
 }

@@ -75,6 +75,8 @@ named! {
         Recommission = "RECOMMISSION",
         InitContainer = "INIT_CONTAINER",
         KillContainer = "KILL_CONTAINER",
+        ReinitializeContainer = "REINITIALIZE_CONTAINER",
+        RollbackReinit = "ROLLBACK_REINIT",
         ResourceLocalized = "RESOURCE_LOCALIZED",
         ResourceFailed = "RESOURCE_FAILED",
         ContainerLaunched = "CONTAINER_LAUNCHED",

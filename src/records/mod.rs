@@ -13,6 +13,7 @@ mod container;
 mod ids;
 mod launch;
 mod lifecycle;
+mod placement;
 mod report;
 mod resource;
 mod states;
@@ -21,6 +22,7 @@ mod text;
 mod time;
 mod tokens;
 mod units;
+mod update;
 
 pub use ask::{Place, ResourceRequest};
 pub use container::{Container, ContainerState, ContainerStatus, ExecutionType, ExitStatus};
@@ -29,6 +31,10 @@ pub use launch::{
     AccessLists, ContainerLaunchContext, Launch, LocalResource, LocalResourceKind, RetryOn, RetryPolicy, Visibility,
 };
 pub use lifecycle::{Lifecycle, Move, Transition, Trigger};
+pub use placement::{
+    Constraint, ConstraintTooLarge, Namespace, ParseConstraintError, PlacementSpec, RejectedRequest, RejectionReason,
+    SchedulingRequest, Scope, Tagged, TaggedGroup,
+};
 pub use report::{ApplicationReport, ApplicationState, AttemptReport, FinalStatus, NodeReport, QueueInfo};
 pub use resource::{CustomAmount, ParseResourceError, Resource, ResourceError, ResourceType, ResourceTypes};
 pub use states::{AllocationState, ApplicationPhase, AttemptState, LaunchState, NodeState};
@@ -37,3 +43,4 @@ pub use text::Text;
 pub use time::{Timestamp, millis, minutes, secs};
 pub use tokens::{AmRmToken, ContainerToken, NmToken, Opaque};
 pub use units::Unit;
+pub use update::{SignalCommand, Update, UpdateError, UpdateKind, UpdateRequest, UpdatedContainer};

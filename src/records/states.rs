@@ -234,12 +234,16 @@ named! {
         Localizing = "LOCALIZING",
         /// A fetch failed.
         LocalizationFailed = "LOCALIZATION_FAILED",
-        /// Waiting for the node to launch it.
+        /// Waiting for the node to launch it, which on a node with a queue takes room.
         Scheduled = "SCHEDULED",
         /// Its process is running.
         Running = "RUNNING",
         /// Its process failed, and will be run again.
         Relaunching = "RELAUNCHING",
+        /// Its process runs on while the files of a new launch context are fetched.
+        Reinitializing = "REINITIALIZING",
+        /// Its process is being stopped, to make way for another.
+        ReinitializingAwaitingKill = "REINITIALIZING_AWAITING_KILL",
         /// Its process is being stopped.
         Killing = "KILLING",
         /// Its process has been stopped.
@@ -261,13 +265,25 @@ moves! { LaunchState:
     Localizing + KillContainer => Killing;
     LocalizationFailed + ContainerResourcesCleanedUp => Done;
     Scheduled + ContainerLaunched => Running;
+    Scheduled + KillContainer => Killing;
     Scheduled + ContainerExitedWithFailure => ExitedWithFailure;
     Running + ContainerExitedWithSuccess => ExitedWithSuccess;
-    Running + ContainerExitedWithFailure => Relaunching | ExitedWithFailure;
+    Running + ContainerExitedWithFailure => Relaunching | Scheduled | ExitedWithFailure;
     Running + ContainerKilledOnRequest => ExitedWithFailure;
     Running + KillContainer => Killing;
     Relaunching + ContainerLaunched => Running;
     Relaunching + KillContainer => Killing;
+    Running + ReinitializeContainer => Reinitializing | ReinitializingAwaitingKill;
+    Running + RollbackReinit => ReinitializingAwaitingKill;
+    Reinitializing + ResourceLocalized => ReinitializingAwaitingKill;
+    Reinitializing + ResourceFailed => Running;
+    Reinitializing + ContainerExitedWithSuccess => ExitedWithSuccess;
+    Reinitializing + ContainerExitedWithFailure => ExitedWithFailure;
+    Reinitializing + KillContainer => Killing;
+    ReinitializingAwaitingKill + ContainerKilledOnRequest => Scheduled;
+    ReinitializingAwaitingKill + ContainerExitedWithSuccess => ExitedWithSuccess;
+    ReinitializingAwaitingKill + ContainerExitedWithFailure => ExitedWithFailure;
+    ReinitializingAwaitingKill + KillContainer => Killing;
     Killing + ContainerKilledOnRequest => CleanedUpAfterKill;
     Killing + ContainerExitedWithSuccess => ExitedWithSuccess;
     Killing + ContainerExitedWithFailure => ExitedWithFailure;

@@ -5,7 +5,7 @@ use crate::{
     protocol::{ApplicationError, CallResult, ClientProtocol, NewApplication, NewApplicationError, SubmitError},
     records::{
         AccessLists, ApplicationId, ApplicationPhase, ApplicationReport, ApplicationState, AttemptId, AttemptReport,
-        AttemptState, ContainerId, FinalStatus, NodeReport, QueueInfo, Resource, Submission, Text,
+        AttemptState, ContainerId, FinalStatus, NodeReport, QueueInfo, Resource, SignalCommand, Submission, Text,
     },
     scheduler::{self, AccessList, QueueRight},
     token::MasterClaims,
@@ -111,6 +111,21 @@ impl ClientProtocol for RmAt<'_> {
             let mut ids: Vec<_> = keys.filter_map(|key| Some(rm.books().container(*key)?.id())).collect();
             ids.sort_unstable();
             Ok(ids)
+        })
+    }
+
+    fn signal_container(
+        &mut self,
+        user: &str,
+        container: ContainerId,
+        command: SignalCommand,
+    ) -> CallResult<(), ApplicationError> {
+        self.serve(|rm| {
+            rm.authorize(user, container.application(), |lists| &lists.modify)?;
+            let live = rm.find_live(container).and_then(|key| rm.books().container(key));
+            let node = rm.nodes_by_key[live.ok_or(ApplicationError::ContainerNotFound(container))?.node()];
+            rm.orders_for(node).signal.push((container, command));
+            Ok(())
         })
     }
 

@@ -78,10 +78,6 @@ impl Talk {
         });
         knows_all && running == self.running.len()
     }
-
-    fn has_orders(&self) -> bool {
-        !(self.to_forget.is_empty() && self.to_stop.is_empty() && self.to_clean_up.is_empty())
-    }
 }
 
 impl ResourceManager {

@@ -3,7 +3,7 @@
 use super::{Grace, NodeRef, Record, ResourceManager, TimerKind, stored, unforgotten::Unforgotten};
 use crate::{
     collections::{Members, Set},
-    protocol::NodeHeartbeatResponse,
+    protocol::{NodeHeartbeatResponse, NodeOrders},
     records::{
         ApplicationId, ContainerId, ContainerStatus, Move, NodeId, NodeReport, NodeState, Text, Timestamp, Transition,
         Trigger,
@@ -45,9 +45,18 @@ pub(super) struct Talk {
     pub(super) to_stop: Set<ContainerId>,
     pub(super) to_forget: Vec<ContainerId>,
     pub(super) to_clean_up: Set<ApplicationId>,
+    pub(super) rare_orders: Option<Box<NodeOrders>>,
 }
 
 impl Talk {
+    #[inline]
+    pub(super) fn has_orders(&self) -> bool {
+        !(self.to_forget.is_empty()
+            && self.to_stop.is_empty()
+            && self.to_clean_up.is_empty()
+            && self.rare_orders.is_none())
+    }
+
     pub(super) fn clean_up(&mut self, application: ApplicationId) {
         self.applications.remove(&application);
         self.to_clean_up.insert(application);
@@ -97,6 +106,12 @@ impl ResourceManager {
     /// The node's record, unless it has none or has left.
     pub(super) fn active_node(&self, id: &NodeId) -> Option<NodeRef> {
         self.nodes_by_id.get(id).copied().filter(|node| !self.nodes[*node].state.is_final())
+    }
+
+    /// The updates and signals for a node's next heartbeat, to add to.
+    pub(super) fn orders_for(&mut self, node: NodeRef) -> &mut NodeOrders {
+        self.leases.recall(node);
+        self.nodes[node].talk.rare_orders.get_or_insert_default()
     }
 
     fn partition_of(&self, node: &NodeId) -> Partition {

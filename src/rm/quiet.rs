@@ -125,6 +125,7 @@ impl ResourceManager {
             && reply.inherited.is_empty()
             && reply.updated_nodes.is_empty()
             && reply.preemption_warnings.is_empty()
+            && reply.answers.is_none()
             && reply.master_token.is_none();
         let key = is_plain.then(|| self.without_news(app)).flatten();
         let Some((key, headroom)) = key.zip(reply.headroom.clone()) else {
@@ -145,10 +146,8 @@ impl ResourceManager {
         token: &AmRmToken,
         request: &AllocateRequest,
     ) -> Option<Arc<AllocateResponse>> {
-        let AllocateRequest { response_id, progress, asks, release, blacklist, unblacklist, tracking_url } = request;
-        if !(asks.is_empty() && release.is_empty() && blacklist.is_empty() && unblacklist.is_empty())
-            || tracking_url.is_some()
-        {
+        let AllocateRequest { response_id, progress, .. } = request;
+        if !request.is_empty() || request.tracking_url.is_some() {
             return None;
         }
         let app = *self.apps_by_id.get(&token.claimed_attempt()?.application())?;

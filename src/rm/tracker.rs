@@ -196,7 +196,7 @@ impl ResourceManager {
         reply.keys = heartbeat.keys.and_then(|known| self.keys.for_heartbeat(known));
         let talk = &mut self.nodes[node].talk;
         talk.response_id = reply.response_id;
-        if talk.to_forget.is_empty() && talk.to_stop.is_empty() && talk.to_clean_up.is_empty() && reply.keys.is_none() {
+        if !talk.has_orders() && reply.keys.is_none() {
             talk.last_orders = None;
             return reply;
         }
@@ -204,7 +204,9 @@ impl ResourceManager {
         reply.forget = talk.to_forget.clone();
         reply.stop = Vec::from_iter(std::mem::take(&mut talk.to_stop));
         reply.clean_up = Vec::from_iter(std::mem::take(&mut talk.to_clean_up));
+        reply.orders = talk.rare_orders.take();
         let kept = talk.last_orders.get_or_insert_default();
+        kept.orders.clone_from(&reply.orders);
         // The list that was copied for the last reply collects the next.
         std::mem::swap(&mut kept.forget, &mut talk.to_forget);
         talk.to_forget.clear();

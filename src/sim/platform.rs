@@ -293,7 +293,7 @@ impl Backend for Virtual {
     fn signal(&mut self, container: ContainerId, signal: Signal) {
         let Some(process) = self.processes.get(&container) else { return };
         let has_ended = process.end.as_ref().is_some_and(|&((time, _), ..)| time <= self.now);
-        if !has_ended && (signal == Signal::Kill || !process.ignores_sigterm) {
+        if !has_ended && (signal != Signal::Terminate || !process.ignores_sigterm) {
             self.end(container, self.now, status_after(signal), Text::EMPTY);
         }
     }

@@ -50,7 +50,17 @@ fn every_record_has_a_strategy_and_survives_serde() {
     each!(AllocationState, LaunchState, Move<NodeState>, Transition, Trigger, ApplicationState, FinalStatus, QueueInfo);
     each!(AttemptReport, ApplicationReport, NodeReport, RegisterRequest, RegisterResponse, AllocateRequest);
     each!(AllocateResponse, FinishRequest, NewApplication, StartContainerRequest, NodeRegistration, NodeHeartbeat);
-    each!(NodeRegistrationResponse, NodeHeartbeatResponse);
+    each!(NodeRegistrationResponse, NodeHeartbeatResponse, NodeExtras, NodeOrders, Reinitialization, Answers);
+    each!(Constraint, SchedulingRequest, RejectedRequest, UpdateRequest, UpdatedContainer, UpdateError, SignalCommand);
+}
+
+#[test]
+fn every_constraint_is_read_back_from_its_text() {
+    let outcome = runner(200).run(&any::<Constraint>(), |constraint| {
+        prop_assert_eq!(constraint.to_string().parse(), Ok(constraint));
+        Ok(())
+    });
+    outcome.unwrap();
 }
 
 #[test]

@@ -184,6 +184,16 @@ impl Rig {
         self.nm.at(self.now).stop_containers(&nm_token(APP.attempt(1), 0), vec![id]).unwrap()
     }
 
+    pub(crate) fn update(&mut self, claims: &ContainerClaims) -> Result<(), ContainerError> {
+        let (token, update) = (nm_token(APP.attempt(1), 0), claims.sign(&keys(0).container));
+        let mut batch = self.nm.at(self.now).update_containers(&token, vec![update]).unwrap();
+        batch.failed.pop().map_or(Ok(()), |(_, error)| Err(error))
+    }
+
+    pub(crate) fn reinitialize(&mut self, id: ContainerId, how: Reinitialization) -> Result<(), ContainerError> {
+        self.nm.at(self.now).reinitialize_container(&nm_token(APP.attempt(1), 0), id, how).unwrap()
+    }
+
     pub(crate) fn exit(&mut self, container: ContainerId, run: u32, status: i32) {
         self.input(NmInput::Exited { container, run, status: status.into(), diagnostics: Text::EMPTY });
     }

@@ -80,7 +80,12 @@ fn a_report_shows_what_the_master_said_and_what_it_used() {
     submission.application_type = "a type of more than twenty characters".into();
     rig.submit(submission);
     let mut master = rig.launch();
-    let address = RegisterRequest { host: "n1".into(), port: Some(80), tracking_url: "http://n1/a".into() };
+    let address = RegisterRequest {
+        host: "n1".into(),
+        port: Some(80),
+        tracking_url: "http://n1/a".into(),
+        ..RegisterRequest::default()
+    };
     rig.register_application_master(&master.token, address).unwrap();
     let task = rig.task(&mut master, "n1");
 

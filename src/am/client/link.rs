@@ -58,17 +58,10 @@ impl Link {
     /// Whether anything is under way but a plain heartbeat on its first try.
     pub(super) fn is_busy(&self) -> bool {
         let eventful = |flight: &Flight| {
-            flight.repeated || !matches!(&flight.request, RmCall::Allocate { request, .. } if !has_news(request))
+            flight.repeated || !matches!(&flight.request, RmCall::Allocate { request, .. } if request.is_empty())
         };
         self.paused_until.is_some() || self.flight.as_ref().is_some_and(eventful)
     }
-}
-
-const fn has_news(request: &AllocateRequest) -> bool {
-    !(request.asks.is_empty()
-        && request.release.is_empty()
-        && request.blacklist.is_empty()
-        && request.unblacklist.is_empty())
 }
 
 impl<A: ApplicationMaster> Context<A> {
@@ -111,7 +104,7 @@ impl<A: ApplicationMaster> Context<A> {
             let mut request = AllocateRequest::new(self.link.response_id).progress(self.progress);
             request.asks = self.demand.take_requests();
             self.wishes.fill(&mut request);
-            if !due && !has_news(&request) {
+            if !due && request.is_empty() {
                 return;
             }
             RmCall::Allocate { token, request }

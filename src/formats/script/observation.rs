@@ -92,7 +92,7 @@ impl Exception for SubmitError {
         match self {
             Self::InvalidMaster(cause) => cause.exception(),
             Self::MasterAsks(_) => INVALID_ASK,
-            Self::Placement(_) | Self::AccessDenied { .. } | Self::PriorityDenied { .. } => GENERAL,
+            Self::Placement(_) | Self::AccessDenied { .. } | Self::PriorityDenied { .. } | Self::Other(_) => GENERAL,
         }
     }
 }
@@ -103,7 +103,7 @@ impl Exception for AskError {
             Self::UnknownLabel(_) | Self::LabelOnPlace | Self::LabelNotAccessible { .. } => {
                 "InvalidLabelResourceRequestException"
             }
-            Self::QueueHasNone { .. } => GENERAL,
+            Self::QueueHasNone { .. } | Self::NoPlacement(_) | Self::KeyInUse => GENERAL,
             _ => INVALID_ASK,
         }
     }
@@ -114,7 +114,7 @@ impl Exception for ApplicationError {
         match self {
             Self::NotFound(_) => "ApplicationNotFoundException",
             Self::AttemptNotFound(_) => NO_ATTEMPT,
-            Self::AccessDenied { .. } | Self::NotActive(_) | Self::CannotMove(_) | Self::FixedPriority => GENERAL,
+            _ => GENERAL,
         }
     }
 }
@@ -123,7 +123,7 @@ impl Exception for RegisterError {
     fn exception(&self) -> &'static str {
         match self {
             Self::Token(_) => INVALID_TOKEN,
-            Self::TrackingUrl(_) => GENERAL,
+            Self::TrackingUrl(_) | Self::NoPlacement(_) | Self::Constraint(_) | Self::Other(_) => GENERAL,
             Self::AttemptNotFound(_) | Self::AlreadyRegistered(_) => INVALID_CALL,
         }
     }
@@ -133,7 +133,7 @@ impl Exception for AllocateError {
     fn exception(&self) -> &'static str {
         match self {
             Self::Token(_) => INVALID_TOKEN,
-            Self::TrackingUrl(_) => GENERAL,
+            Self::TrackingUrl(_) | Self::Other(_) => GENERAL,
             Self::AttemptNotFound(_) => NO_ATTEMPT,
             Self::NotRegistered(_) => NOT_REGISTERED,
             Self::WrongResponseId { .. } => INVALID_CALL,
@@ -148,7 +148,7 @@ impl Exception for FinishError {
     fn exception(&self) -> &'static str {
         match self {
             Self::Token(_) => INVALID_TOKEN,
-            Self::TrackingUrl(_) => GENERAL,
+            Self::TrackingUrl(_) | Self::Other(_) => GENERAL,
             Self::AttemptNotFound(_) => INVALID_CALL,
             Self::NotRegistered(_) => NOT_REGISTERED,
         }

@@ -48,6 +48,11 @@ fn few<T: Arbitrary + 'static>() -> BoxedStrategy<Vec<T>> {
     vec(any::<T>(), 0..3).boxed()
 }
 
+/// Mostly none.
+fn seldom<T: Arbitrary + 'static>() -> BoxedStrategy<Vec<T>> {
+    proptest::option::weighted(0.2, few()).prop_map(Option::unwrap_or_default).boxed()
+}
+
 /// A number below `usual`, or now and then any.
 fn small<T: Arbitrary + From<u8> + 'static>(usual: u8) -> BoxedStrategy<T> {
     mostly((0..usual).prop_map(T::from), any::<T>())

@@ -1,6 +1,6 @@
 use proptest::{option, prelude::*};
 
-use super::{duration, few, mostly, one_of, small};
+use super::{duration, few, mostly, one_of, seldom, small};
 use crate::{
     protocol::*,
     records::*,
@@ -8,7 +8,12 @@ use crate::{
 };
 
 arbitrary! {
-    RegisterRequest = fields! { host: any::<Text>(), port: any::<Option<u16>>(), tracking_url: any::<Text>() };
+    RegisterRequest = fields! {
+        host: any::<Text>(),
+        port: any::<Option<u16>>(),
+        tracking_url: any::<Text>(),
+        constraints: seldom::<(Text, Constraint)>().prop_map(FromIterator::from_iter),
+    };
     RegisterResponse = fields! {
         maximum_allocation: any::<Resource>(),
         resource_types: any::<ResourceTypes>(),
@@ -25,6 +30,8 @@ arbitrary! {
         blacklist: few(),
         unblacklist: few(),
         tracking_url: option::weighted(0.1, any::<Text>()),
+        updates: seldom(),
+        scheduling_requests: seldom(),
     };
     AllocateResponse = fields! {
         response_id: small(3),
@@ -37,7 +44,14 @@ arbitrary! {
         headroom: any::<Option<Resource>>(),
         preemption_warnings: few(),
         master_token: option::weighted(0.1, any::<AmRmToken>()),
+        answers: option::weighted(0.2, any::<Box<Answers>>()),
     };
+    Answers = fields! { updated: few(), update_errors: few(), rejected: few() };
+    Reinitialization = prop_oneof![
+        any::<Box<Launch>>().prop_map(Self::Upgrade),
+        any::<Box<Launch>>().prop_map(Self::Replace),
+        one_of([Self::Restart, Self::Rollback, Self::Commit]),
+    ];
     FinishRequest = fields! { status: any::<FinalStatus>(), diagnostics: any::<Text>(), tracking_url: any::<Text>() };
     NewApplication = fields! {
         id: any::<ApplicationId>(),
@@ -57,6 +71,7 @@ arbitrary! {
         version: mostly(Just([3, 5, 0]), any::<[u32; 3]>()),
         containers: few(),
         applications: few(),
+        attributes: seldom::<(Text, Text)>().prop_map(FromIterator::from_iter),
     };
     NodeKeys = small(3).prop_map(|serial| {
         let key = |kind| Secret::from_seed(0).key(kind, Timestamp::ZERO, serial);
@@ -69,7 +84,11 @@ arbitrary! {
         health: any::<NodeHealth>(),
         containers: few(),
         keys: option::of(any::<NodeKeys>().prop_map(|keys| keys.ids())),
+        extras: option::weighted(0.2, any::<Box<NodeExtras>>()),
     };
+    QueueLoad = fields! { waiting: small(4), capacity: small(4), allocated: any::<Resource>() };
+    NodeExtras = fields! { queue: any::<QueueLoad>(), grown: few() };
+    NodeOrders = fields! { update: few(), signal: few(), queue_limit: option::of(small(4)) };
     NodeAction = mostly(
         Just(Self::Normal),
         one_of([Self::Resync { keep_containers: true }, Self::Resync { keep_containers: false }, Self::Shutdown]),
@@ -83,6 +102,7 @@ arbitrary! {
         clean_up: few(),
         keys: option::weighted(0.1, any::<NodeKeys>().prop_map(Box::new)),
         interval: duration(),
+        orders: option::weighted(0.2, any::<Box<NodeOrders>>()),
     };
 
     RmCall = prop_oneof![client_call(), master_call(), node_call()];
@@ -90,6 +110,11 @@ arbitrary! {
         (any::<NmToken>(), few()).prop_map(|(token, requests)| Self::Start { token, requests }),
         (any::<NmToken>(), few()).prop_map(|(token, containers)| Self::Stop { token, containers }),
         (any::<NmToken>(), few()).prop_map(|(token, containers)| Self::Statuses { token, containers }),
+        (any::<NmToken>(), few()).prop_map(|(token, updates)| Self::Update { token, updates }),
+        (any::<(NmToken, SignalCommand)>(), few())
+            .prop_map(|((token, command), containers)| Self::Signal { token, containers, command }),
+        any::<(NmToken, ContainerId, Reinitialization)>()
+            .prop_map(|(token, container, how)| Self::Reinitialize { token, container, how }),
     ];
 }
 
@@ -107,6 +132,11 @@ fn client_call() -> impl Strategy<Value = RmCall> {
         any::<(Text, AttemptId)>().prop_map(|(user, id)| RmCall::FailAttempt { user, id }),
         (about(), any::<Text>()).prop_map(|((user, id), queue)| RmCall::Move { user, id, queue }),
         (about(), small(3)).prop_map(|((user, id), priority)| RmCall::UpdatePriority { user, id, priority }),
+        any::<(Text, ContainerId, SignalCommand)>().prop_map(|(user, container, command)| RmCall::Signal {
+            user,
+            container,
+            command
+        }),
         any::<Text>().prop_map(|user| RmCall::Nodes { user }),
         any::<(Text, Text)>().prop_map(|(user, queue)| RmCall::Queue { user, queue }),
     ]

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use proptest::{
-    collection::{btree_map, vec},
+    collection::{btree_map, btree_set, vec},
     option,
     prelude::*,
 };
@@ -13,6 +13,21 @@ const CUSTOM_TYPES: [&str; 3] = ["gpu", "fpga", "disk"];
 
 fn bytes() -> impl Strategy<Value = Vec<u8>> {
     vec(any::<u8>(), 0..100)
+}
+
+/// A tag, or an attribute's name or value.
+fn word() -> impl Strategy<Value = Text> {
+    one_of(["a", "b", "c"]).prop_map(Text::from)
+}
+
+/// A constraint with no others inside it.
+fn term() -> impl Strategy<Value = Constraint> {
+    let bounds = one_of([(0, Some(0)), (1, None), (0, Some(1)), (0, Some(2)), (2, Some(3)), (1, Some(0))]);
+    prop_oneof![
+        8 => (any::<(Scope, Tagged)>(), bounds).prop_map(|((scope, of), (min, max))| Constraint::Count { scope, of, min, max }),
+        2 => (word(), word(), any::<bool>()).prop_map(|(name, value, is_equal)| Constraint::Attribute { name, value, is_equal }),
+        1 => one_of(["", "a"]).prop_map(|label| Constraint::Label(label.into())),
+    ]
 }
 
 /// Any state that the machine's table names.
@@ -78,6 +93,41 @@ arbitrary! {
         node_label: option::weighted(0.1, any::<Text>()),
         execution_type: any::<ExecutionType>(),
     };
+
+    Scope = one_of([Self::Node, Self::Rack]);
+    Namespace = prop_oneof![
+        4 => one_of([Self::Own, Self::Own, Self::Others, Self::All]),
+        1 => any::<ApplicationId>().prop_map(Self::Application),
+        1 => word().prop_map(Self::ApplicationTag),
+    ];
+    Tagged = fields! { namespace: any::<Namespace>(), tag: word() };
+    Constraint = term().prop_recursive(2, 6, 3, |inner| {
+        prop_oneof![vec(inner.clone(), 1..4).prop_map(Self::And), vec(inner, 1..4).prop_map(Self::Or)]
+    });
+    SchedulingRequest = fields! {
+        resource: any::<Resource>(),
+        count: small(6),
+        priority: small(3),
+        request_id: small(3),
+        tags: btree_set(word(), 0..3),
+        constraint: option::weighted(0.8, any::<Constraint>()),
+    };
+    RejectionReason = one_of([Self::CouldNotPlace, Self::CouldNotSchedule]);
+    RejectedRequest = fields! { request: any::<SchedulingRequest>(), reason: any::<RejectionReason>() };
+
+    Update = prop_oneof![
+        any::<Resource>().prop_map(Self::Grow),
+        any::<Resource>().prop_map(Self::Shrink),
+        one_of([Self::Promote, Self::Demote]),
+    ];
+    UpdateKind = any::<Update>().prop_map(|update| update.kind());
+    UpdateRequest = fields! { container: any::<ContainerId>(), version: small(2), update: any::<Update>() };
+    UpdatedContainer = fields! { kind: any::<UpdateKind>(), container: any::<Container>() };
+    UpdateError = prop_oneof![
+        one_of([Self::UnknownContainer, Self::Outstanding, Self::OutOfRange, Self::Opportunistic]),
+        small(3).prop_map(|current| Self::WrongVersion { current }),
+    ];
+    SignalCommand = one_of([Self::ThreadDump, Self::GracefulShutdown, Self::ForcefulShutdown]);
 
     AmRmToken = bytes().prop_map(|bytes| Self::from_bytes(&bytes));
     ContainerToken = bytes().prop_map(|bytes| Self::from_bytes(&bytes));

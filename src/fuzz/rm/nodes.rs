@@ -87,7 +87,7 @@ impl Node {
     fn heartbeat(&self) -> NodeHeartbeat {
         let containers = self.tenants.values().map(|tenant| tenant.held.status.clone()).collect();
         let (node, response_id) = (self.id.clone(), self.response_id);
-        NodeHeartbeat { node, response_id, health: self.health(), containers, keys: self.keys }
+        NodeHeartbeat { node, response_id, health: self.health(), containers, keys: self.keys, extras: None }
     }
 
     fn switch_off(&mut self) {
