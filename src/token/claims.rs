@@ -4,8 +4,8 @@ use constant_time_eq::constant_time_eq;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    KeyKind, MasterKey, peek,
-    seal::{Series, open, seal},
+    KeyKind, MasterKey,
+    seal::{Series, open, peek, seal},
 };
 use crate::records::{
     AmRmToken, AttemptId, Container, ContainerId, ContainerToken, ExecutionType, NmToken, NodeId, Opaque, Resource,

@@ -22,4 +22,3 @@ mod seal;
 
 pub use claims::{ContainerClaims, MasterClaims, NodeClaims, TokenError};
 pub use key::{KeyId, KeyKind, MasterKey, Secret};
-pub(crate) use seal::peek;

@@ -81,7 +81,7 @@ pub(super) fn seal<const N: usize>(kind: KeyKind, claims: &impl Serialize, key: 
 }
 
 /// What a token claims, which proves nothing.
-pub(crate) fn peek<C: DeserializeOwned>(bytes: &[u8]) -> Option<C> {
+pub(super) fn peek<C: DeserializeOwned>(bytes: &[u8]) -> Option<C> {
     postcard::from_bytes(bytes.get(HEADER..)?).ok()
 }
 

@@ -29,6 +29,10 @@ enum Step {
     Input(NmInput),
     /// Answers the last call to the RM in kind.
     Answer(NodeHeartbeatResponse),
+    /// Ends the process at this place among those that run, or with no status answers the fetch at that place.
+    Settle(usize, Result<i32, bool>),
+    /// Re-initialises the running container at this place.
+    Change(usize, Reinitialization),
     Lose,
     Pass(Duration),
     Rewind(Duration),
@@ -77,16 +81,22 @@ fn launch() -> impl Strategy<Value = Launch> {
 fn call() -> impl Strategy<Value = NmCall> {
     let expires = select(vec![START, START + minutes(10), Timestamp::MAX, Timestamp::MAX]);
     let junk = mostly(None, vec(any::<u8>(), 0..80).prop_map(Some));
-    let entry = (container(), expires, junk, launch()).prop_map(|(id, expires, junk, launch)| {
-        let signed = ContainerClaims { expires, ..claims(id) }.sign(&keys(0).container);
+    let kind = select(vec![ExecutionType::Guaranteed, ExecutionType::Guaranteed, ExecutionType::Opportunistic]);
+    let terms = (0..4u32, kind, select(vec![1024, 1024, 4096, 8192, i64::MAX]));
+    let entry = (container(), expires, junk, launch(), terms).prop_map(|(id, expires, junk, launch, terms)| {
+        let (version, execution_type, resource) = (terms.0, terms.1, Resource::new(terms.2, 1));
+        let signed =
+            ContainerClaims { expires, version, execution_type, resource, ..claims(id) }.sign(&keys(0).container);
         (id, StartContainerRequest { token: junk.map_or(signed, |junk| ContainerToken::from_bytes(&junk)), launch })
     });
-    (vec(entry, 1..3), mostly(0, 0..3u64), 0..6).prop_map(|(entries, serial, kind)| {
+    (vec(entry, 1..3), mostly(0, 0..3u64), 0..9).prop_map(|(entries, serial, kind)| {
         let (containers, requests): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
         let token = nm_token(containers[0].attempt(), serial);
         match kind {
             0 => NmCall::Statuses { token, containers },
             1 | 2 => NmCall::Stop { token, containers },
+            3 => NmCall::Update { token, updates: requests.into_iter().map(|request| request.token).collect() },
+            4 => NmCall::Signal { token, containers, command: SignalCommand::GracefulShutdown },
             _ => NmCall::Start { token, requests },
         }
     })
@@ -128,14 +138,20 @@ fn input() -> impl Strategy<Value = NmInput> {
 }
 
 fn step() -> impl Strategy<Value = Step> {
+    let upgrade = |launch| Reinitialization::Upgrade(Box::new(launch));
+    let others = vec![Reinitialization::Restart, Reinitialization::Rollback, Reinitialization::Commit];
+    let how = prop_oneof![2 => launch().prop_map(upgrade), 1 => select(others)];
+    let outcome = select(vec![Ok(0), Ok(1), Ok(143), Ok(143), Err(true), Err(true), Err(false)]);
     prop_oneof![
-        6 => call().prop_map(Step::Call),
-        12 => input().prop_map(Step::Input),
-        4 => answer().prop_map(Step::Answer),
-        1 => Just(Step::Lose),
-        4 => duration().prop_map(Step::Pass),
-        1 => duration().prop_map(Step::Rewind),
-    ]
+    5 => (0..3usize, how).prop_map(|(place, how)| Step::Change(place, how)),
+    6 => (0..2usize, outcome).prop_map(|(place, outcome)| Step::Settle(place, outcome)),
+            6 => call().prop_map(Step::Call),
+            12 => input().prop_map(Step::Input),
+            4 => answer().prop_map(Step::Answer),
+            1 => Just(Step::Lose),
+            4 => duration().prop_map(Step::Pass),
+            1 => duration().prop_map(Step::Rewind),
+        ]
 }
 
 /// What a host would know from the node's outputs alone.
@@ -157,6 +173,26 @@ impl Host {
         match step {
             Step::Call(call) => drop(nm.handle_call(*now, call)),
             Step::Input(input) => self.tell(nm, *now, input),
+            Step::Settle(place, Ok(status)) => {
+                let Some((&container, &run)) = self.running.iter().nth(place) else { return };
+                self.tell(
+                    nm,
+                    *now,
+                    NmInput::Exited { container, run, status: status.into(), diagnostics: Text::EMPTY },
+                );
+            }
+            Step::Settle(place, Err(is_found)) => {
+                let Some(&container) = self.fetching.iter().nth(place) else { return };
+                self.tell(
+                    nm,
+                    *now,
+                    NmInput::Localized { container, result: is_found.then_some(()).ok_or(Text::EMPTY) },
+                );
+            }
+            Step::Change(place, how) => {
+                let Some(&container) = self.running.keys().nth(place) else { return };
+                nm.handle_call(*now, NmCall::Reinitialize { token: nm_token(container.attempt(), 0), container, how });
+            }
             Step::Answer(_) | Step::Lose => {
                 let Some((call, request)) = &self.call else { return };
                 let reply = match (step, request) {
@@ -196,7 +232,8 @@ impl Host {
     }
 
     fn use_folder(&mut self, id: ContainerId) {
-        assert!(!self.is_in_use(id), "{id} is given two things to do at once");
+        let runs_on = self.states[&id] == LaunchState::Reinitializing && !self.fetching.contains(&id);
+        assert!(runs_on || !self.is_in_use(id), "{id} is given two things to do at once");
         self.folders.insert(id);
         self.application_folders.insert(id.application());
     }
@@ -246,7 +283,10 @@ impl Host {
         let traced: Vec<_> = self.states.iter().map(|(&id, &state)| (id, state)).filter(live).collect();
         assert_eq!(nm.containers().filter(live).collect::<Vec<_>>(), traced);
         for (id, state) in traced {
-            assert!(self.is_in_use(id) || state == LaunchState::Relaunching, "{id} is stuck in {state}");
+            assert!(
+                self.is_in_use(id) || matches!(state, LaunchState::Relaunching | LaunchState::Scheduled),
+                "{id} is stuck in {state}"
+            );
         }
         assert_eq!(nm.is_stopped(), self.stopped);
         let waits_for_host = !self.fetching.is_empty() || !self.running.is_empty();
@@ -255,9 +295,9 @@ impl Host {
 }
 
 /// Plays the steps and then a shutdown, which must succeed from any state, even with no RM.
-fn play(steps: Vec<Step>) -> Host {
+fn play(queue_length: u32, steps: Vec<Step>) -> Host {
     let (mut host, mut now) = (Host::default(), START);
-    let mut nm = NodeManager::new(config().trace(true), now);
+    let mut nm = NodeManager::new(config().queue_length(queue_length).trace(true), now);
     let opening = [Step::Pass(Duration::ZERO), Step::Answer(NodeHeartbeatResponse::default())];
     for step in opening.into_iter().chain(steps).chain([Step::Input(NmInput::Shutdown)]) {
         host.take(&mut nm, &mut now, step);
@@ -282,8 +322,8 @@ fn no_input_breaks_the_hosts_rules_and_every_move_is_reached() {
     let config = Config { failure_persistence: None, ..Config::default() };
     let mut runner = TestRunner::new_with_rng(config, TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]));
     let moves = RefCell::new(BTreeSet::new());
-    let outcome = runner.run(&vec(step(), 0..150), |steps| {
-        moves.borrow_mut().extend(play(steps).moves);
+    let outcome = runner.run(&(0..3u32, vec(step(), 0..150)), |(queue_length, steps)| {
+        moves.borrow_mut().extend(play(queue_length, steps).moves);
         Ok(())
     });
     outcome.unwrap_or_else(|failure| panic!("{failure}"));
