@@ -319,7 +319,7 @@ fn play(queue_length: u32, steps: Vec<Step>) -> Host {
 
 #[test]
 fn no_input_breaks_the_hosts_rules_and_every_move_is_reached() {
-    let config = Config { failure_persistence: None, ..Config::default() };
+    let config = Config { cases: 1000, failure_persistence: None, ..Config::default() };
     let mut runner = TestRunner::new_with_rng(config, TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]));
     let moves = RefCell::new(BTreeSet::new());
     let outcome = runner.run(&(0..3u32, vec(step(), 0..150)), |(queue_length, steps)| {

@@ -1,8 +1,8 @@
 //! The ApplicationMasters that call the node, and what they may rely on.
 
 use super::{
-    steps::{Op, Tokens, Work},
-    world::{START, Tenant, World},
+    steps::{Kind, Op, Tokens, Work},
+    world::{MEMORY, START, Tenant, World},
 };
 use crate::{
     protocol::{NmCall, NmReply, StartContainerRequest},
@@ -29,7 +29,12 @@ pub(super) fn container(pick: usize) -> ContainerId {
 impl World<'_> {
     pub(super) fn act_as_caller(&mut self, op: Op) -> Option<()> {
         match op {
-            Op::Start { container: pick, tokens, work } => self.start(container(pick), tokens, work),
+            Op::Start { container: pick, tokens, work } => {
+                self.start(container(pick), tokens, work, Kind::Guaranteed, 1024)
+            }
+            Op::StartSized { container: pick, kind, memory } => {
+                self.start(container(pick), Tokens::Good, Work::Plain, kind, memory.min(MEMORY))
+            }
             Op::Stop { container: pick } => {
                 let id = container(pick);
                 let reply = self.call(NmCall::Stop { token: self.nm_token(id.attempt()), containers: vec![id] });
@@ -65,16 +70,16 @@ impl World<'_> {
     }
 
     /// Makes a call. Its outputs are left for later, when it is known what the node has agreed to.
-    fn call(&mut self, call: NmCall) -> NmReply {
+    pub(super) fn call(&mut self, call: NmCall) -> NmReply {
         self.nm.handle_call(self.now, call)
     }
 
-    fn nm_token(&self, attempt: AttemptId) -> NmToken {
+    pub(super) fn nm_token(&self, attempt: AttemptId) -> NmToken {
         NodeClaims { attempt, node: self.id.clone(), user: "ann".into() }.sign(&self.link.keys().node)
     }
 
-    fn start(&mut self, id: ContainerId, tokens: Tokens, work: Work) {
-        let (token, claims) = self.grant(id, tokens);
+    fn start(&mut self, id: ContainerId, tokens: Tokens, work: Work, kind: Kind, memory: i64) {
+        let (token, claims) = self.grant(id, tokens, kind, memory);
         let mut bytes = claims.sign(&self.link.keys().container).as_bytes().to_vec();
         *bytes.last_mut().expect("a token has a signature") ^= u8::from(tokens == Tokens::Forged);
         let request = StartContainerRequest { token: ContainerToken::from_bytes(&bytes), launch: work.launch() };
@@ -83,7 +88,7 @@ impl World<'_> {
             matches!(&reply, NmReply::Start(Ok(batch)) if batch.succeeded == [id] && batch.failed.is_empty());
 
         let earlier = self.tenants.get(&id);
-        let is_repeat = earlier.is_some_and(|tenant| self.now <= tenant.expires) || self.is_in_use(id);
+        let is_repeat = earlier.is_some_and(|tenant| self.now <= tenant.claims.expires) || self.is_in_use(id);
         let is_sound = tokens == Tokens::Good && !matches!(work, Work::Escaping | Work::Unrunnable);
         let is_owed = is_sound && earlier.is_none() && self.link.is_joined && !self.link.is_leaving;
         let detail = format_args!("{id} is started with {} tokens", format!("{tokens:?}").to_lowercase());
@@ -95,24 +100,30 @@ impl World<'_> {
             format_args!("a start of {id} gets {reply:?}"),
         );
         if is_taken {
-            let (expires, retries) = (claims.expires, work == Work::Retrying);
-            self.tenants.insert(id, Tenant { expires, retries, is_doomed: false, status: None, is_settled: false });
+            let (may_run_again, status) = (work == Work::Retrying, None);
+            let (is_doomed, is_settled, has_run, may_be_signalled) = Default::default();
+            self.tenants
+                .insert(id, Tenant { claims, may_run_again, may_be_signalled, has_run, is_doomed, status, is_settled });
         }
     }
 
     /// What the ResourceManager would give for the container now, but for what `tokens` says is wrong.
-    fn grant(&self, id: ContainerId, tokens: Tokens) -> (NmToken, ContainerClaims) {
+    pub(super) fn grant(&self, id: ContainerId, tokens: Tokens, kind: Kind, memory: i64) -> (NmToken, ContainerClaims) {
         let mut claims = ContainerClaims {
             id,
             version: 0,
             node: self.id.clone(),
             user: "ann".into(),
-            resource: Resource::new(1024, 1),
+            resource: Resource::new(memory, 1),
             priority: 0,
             request_id: 0,
             node_label: Text::EMPTY,
             is_master: false,
-            execution_type: ExecutionType::Guaranteed,
+            execution_type: if kind == Kind::Guaranteed {
+                ExecutionType::Guaranteed
+            } else {
+                ExecutionType::Opportunistic
+            },
             tags: None,
             created: self.now,
             expires: self.now + minutes(10),
@@ -135,7 +146,7 @@ impl World<'_> {
 }
 
 impl Work {
-    fn launch(self) -> Launch {
+    pub(super) fn launch(self) -> Launch {
         let (plain, file) = (Launch::command("./work"), LocalResource::file("/srv/data"));
         match self {
             Self::Plain => plain,

@@ -64,6 +64,7 @@ impl World<'_> {
             Op::Answer => self.answer(op)?,
             Op::OrderStop { .. }
             | Op::OrderCleanUp { .. }
+            | Op::LimitQueue { .. }
             | Op::RollKeys
             | Op::ResyncKeeping
             | Op::ResyncEmptying
@@ -116,6 +117,7 @@ impl World<'_> {
                     (tenant.is_doomed, tenant.is_settled) = (true, true);
                 }
             }
+            Op::LimitQueue { length } => reply.orders.get_or_insert_default().queue_limit = Some(length),
             Op::RollKeys => {
                 self.link.serial += 1;
                 reply.keys = Some(Box::new(self.link.keys()));

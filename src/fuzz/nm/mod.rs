@@ -1,6 +1,7 @@
 //! Fuzzing a NodeManager with sequences of calls.
 
 mod callers;
+mod changes;
 mod link;
 mod steps;
 mod world;
@@ -27,7 +28,7 @@ type AnyNm = Box<dyn Service<Call = NmCall, Input = NmInput, Output = NmOutput>>
 /// A NodeManager as the [`Subject`] of a [`Fuzzer`]. [`nm`](nm()) makes one.
 pub struct Nm(Box<dyn Fn(NmSetup) -> AnyNm>);
 
-/// Fuzzes a NodeManager with starts and stops, good tokens and bad, exits, and the ResourceManager's orders.
+/// Fuzzes a NodeManager with starts, stops and changes, good tokens and bad, exits, and the ResourceManager's orders.
 ///
 /// `start` is what [`own_nm`](crate::host::Builder::own_nm) takes, so the same function serves under fault plans.
 ///
@@ -47,7 +48,7 @@ impl Play for Nm {
     const LANGUAGE: &'static Language = &LANGUAGE;
 
     fn play(&self, script: &Script, trial: &mut Trial) -> Result<(), FuzzError> {
-        if let Err(panic) = guard(|| World::new(self, trial).play(script)) {
+        if let Err(panic) = guard(|| World::new(self, script, trial).play(script)) {
             trial.violate("panic", panic);
         }
         Ok(())

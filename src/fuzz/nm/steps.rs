@@ -54,7 +54,28 @@ words! {
     } usually Plain Plain Plain Fetching Fetching Fetching Retrying Retrying Retrying Escaping Expanding Unrunnable
 }
 
+words! {
+    Kind { Guaranteed = "guaranteed", Opportunistic = "opportunistic" } usually Guaranteed Opportunistic
+}
+
+words! {
+    /// How a container is re-initialised.
+    Change {
+        Upgrade = "upgrade",
+        /// The new launch has a file to fetch.
+        Fetching = "fetching-upgrade",
+        Replace = "replacement",
+        Restart = "restart",
+        Rollback = "rollback",
+        Commit = "commit",
+    } usually Upgrade Upgrade Fetching Fetching Fetching Replace Restart Rollback Rollback Commit
+}
+
+const MEMORY: Slot = Slot::number(&[1024, 4096, 8192]);
+
 verbs! {
+    Setup 1 "the node queues {n} containers" => Queue { length: u32 = Slot::number(&[0, 1, 3]) };
+
     Always 20 "start container {k} with {tokens} tokens and {work} work" =>
         Start { container: usize = CONTAINER, tokens: Tokens = Tokens::SLOT, work: Work = Work::SLOT };
     Always 16 "the RM answers" => Answer;
@@ -67,6 +88,15 @@ verbs! {
     Often 8 "fetch {k} succeeds" => Fetched { fetch: usize = PICK };
     Often 4 "fetch {k} fails" => FetchFails { fetch: usize = PICK };
     Often 2 "a stale exit of container {k} arrives" => StaleExit { container: usize = CONTAINER };
+
+    Often 12 "start container {k} as {kind} with {n} MB" =>
+        StartSized { container: usize = CONTAINER, kind: Kind = Kind::SLOT, memory: i64 = MEMORY };
+    Often 5 "update container {k} to {kind} with {n} MB" =>
+        Update { container: usize = CONTAINER, kind: Kind = Kind::SLOT, memory: i64 = MEMORY };
+    Often 2 "signal process {k}" => Signal { process: usize = PICK };
+    Often 24 "process {k} gets a {change}" => Reinitialize { process: usize = PICK, change: Change = Change::SLOT };
+    Often 16 "signalled processes die" => Succumb;
+    Often 2 "the RM limits the queue to {n}" => LimitQueue { length: u32 = Slot::number(&[0, 1]) };
 
     Often 4 "the RM orders container {k} stopped" => OrderStop { container: usize = CONTAINER };
     Often 2 "the RM orders the application of container {k} cleaned up" =>

@@ -13,10 +13,14 @@ use crate::{
     host::{NmSetup, status_after},
     nm::{NmConfig, NmInput, NmOutput, Signal},
     protocol::{NodeHealth, NodeRegistration},
-    records::{ApplicationId, ContainerId, ExitStatus, NodeId, Resource, Text, Timestamp, secs},
+    records::{ApplicationId, ContainerId, ExecutionType, ExitStatus, NodeId, Resource, Text, Timestamp, secs},
+    token::ContainerClaims,
 };
 
 pub(super) const START: Timestamp = Timestamp::from_millis(1_700_000_000_000);
+
+/// How many megabytes the node has.
+pub(super) const MEMORY: i64 = 8192;
 
 /// A machine that has more outputs than this after one input is taken to have no end of them.
 const MAX_OUTPUTS: usize = 100_000;
@@ -30,6 +34,7 @@ pub(super) struct World<'a> {
     pub(super) id: NodeId,
     pub(super) now: Timestamp,
     pub(super) link: Link,
+    pub(super) queue_length: u32,
     /// The containers that the node has accepted.
     pub(super) tenants: BTreeMap<ContainerId, Tenant>,
     pub(super) fetching: BTreeSet<ContainerId>,
@@ -40,15 +45,25 @@ pub(super) struct World<'a> {
 }
 
 pub(super) struct Tenant {
-    /// When the token that started it expires.
-    pub(super) expires: Timestamp,
-    pub(super) retries: bool,
+    /// The claims of the token that started it, with what updates have changed.
+    pub(super) claims: ContainerClaims,
+    /// Whether it has retries, or has been re-initialised.
+    pub(super) may_run_again: bool,
+    /// Whether someone with the right to has had its process signalled or replaced.
+    pub(super) may_be_signalled: bool,
+    pub(super) has_run: bool,
     /// Whether someone with the right to has had it stopped.
     pub(super) is_doomed: bool,
     /// The status that it must be reported with, once that is certain.
     pub(super) status: Option<ExitStatus>,
     /// Whether the ResourceManager no longer needs to hear of it.
     pub(super) is_settled: bool,
+}
+
+impl Tenant {
+    pub(super) fn is_guaranteed(&self) -> bool {
+        self.claims.execution_type == ExecutionType::Guaranteed
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -58,9 +73,14 @@ pub(super) struct Process {
 }
 
 impl<'a> World<'a> {
-    pub(super) fn new(subject: &Nm, trial: &'a mut Trial) -> Self {
-        let (id, capacity) = (NodeId::new("n1", 8041), Resource::new(8192, 8));
-        let (config, rack) = (NmConfig::new(id.clone(), capacity.clone()).trace(true), NodeRegistration::DEFAULT_RACK);
+    pub(super) fn new(subject: &Nm, script: &Script, trial: &'a mut Trial) -> Self {
+        let (id, capacity) = (NodeId::new("n1", 8041), Resource::new(MEMORY, 8));
+        let setup = script.steps.first().map(Op::of);
+        let queue_length = if let Some(Op::Queue { length }) = setup { length } else { 0 };
+        let (config, rack) = (
+            NmConfig::new(id.clone(), capacity.clone()).queue_length(queue_length).trace(true),
+            NodeRegistration::DEFAULT_RACK,
+        );
         let nm = subject.0(NmSetup { id: id.clone(), rack: rack.into(), capacity, config, now: START });
         let (tenants, fetching, processes, folders, application_folders) = Default::default();
         let link = Link::new();
@@ -70,6 +90,7 @@ impl<'a> World<'a> {
             id,
             now: START,
             link,
+            queue_length,
             tenants,
             fetching,
             processes,
@@ -118,10 +139,16 @@ impl<'a> World<'a> {
             Op::FetchFails { fetch } => {
                 self.end_fetch(nth(self.fetching.iter().copied(), fetch)?, Err("there is no such file".into()));
             }
+            Op::Queue { .. } => {}
+            Op::Succumb => {
+                let signalled: Vec<_> =
+                    self.processes.iter().filter_map(|(&id, process)| Some((id, process.signal?))).collect();
+                signalled.into_iter().map(|(id, signal)| self.exit(id, status_after(signal))).last()?;
+            }
             Op::Nudge => self.tell(NmInput::Nudge),
             Op::Sicken => self.tell(NmInput::Health(NodeHealth::Unhealthy("its disks are full".into()))),
             Op::Shutdown => self.shut_down(),
-            _ => self.act_as_caller(op).or_else(|| self.act_as_rm(op))?,
+            _ => self.act_as_caller(op).or_else(|| self.change(op)).or_else(|| self.act_as_rm(op))?,
         }
         Some(())
     }
@@ -151,7 +178,7 @@ impl<'a> World<'a> {
 
     fn exit(&mut self, container: ContainerId, status: ExitStatus) {
         let Some(Process { run, .. }) = self.processes.remove(&container) else { return };
-        if let Some(tenant) = self.tenants.get_mut(&container).filter(|it| !it.is_doomed && !it.retries) {
+        if let Some(tenant) = self.tenants.get_mut(&container).filter(|it| !it.is_doomed && !it.may_run_again) {
             tenant.status = Some(status);
         }
         self.tell(NmInput::Exited { container, run, status, diagnostics: Text::EMPTY });
@@ -188,19 +215,32 @@ impl<'a> World<'a> {
                     |name: &String| Path::new(name).components().all(|it| matches!(it, Component::Normal(_)));
                 let detail = format_args!("{} is to get the files {:?}", order.container, order.resources.keys());
                 self.trial.require(order.resources.keys().all(is_inside), "file leaves its folder", detail);
-                self.work_on(order.container, "has its files fetched");
+                let is_upgraded = self.tenants.get(&order.container).is_some_and(|tenant| tenant.may_be_signalled);
+                self.work_on(order.container, "has its files fetched", is_upgraded);
                 self.fetching.insert(order.container);
             }
             NmOutput::Spawn(order) => {
                 let detail = format_args!("the command of {} has a NUL", order.container);
                 self.trial.require(!order.command.contains('\0'), "command cannot be run", detail);
-                self.work_on(order.container, "has a process started");
+                self.work_on(order.container, "has a process started", false);
+                if self
+                    .tenants
+                    .get_mut(&order.container)
+                    .is_some_and(|tenant| !std::mem::replace(&mut tenant.has_run, true))
+                {
+                    self.check_room(order.container);
+                }
                 self.processes.insert(order.container, Process { run: order.run, signal: None });
             }
             NmOutput::Signal { container, signal } => {
                 self.note(format_args!("  {container} is sent {signal:?}"));
-                let is_doomed = self.tenants.get(&container).is_some_and(|tenant| tenant.is_doomed);
-                self.trial.require(is_doomed, "stops without an order", format_args!("{container} is sent {signal:?}"));
+                // An opportunistic container can be evicted at any time.
+                self.tenants
+                    .entry(container)
+                    .and_modify(|it| it.is_doomed |= !it.is_guaranteed() && !it.may_be_signalled);
+                let is_due =
+                    self.tenants.get(&container).is_some_and(|tenant| tenant.is_doomed || tenant.may_be_signalled);
+                self.trial.require(is_due, "stops without an order", format_args!("{container} is sent {signal:?}"));
                 self.processes.entry(container).and_modify(|process| process.signal = Some(signal));
             }
             NmOutput::Cleanup { container, .. } => {
@@ -233,12 +273,13 @@ impl<'a> World<'a> {
         }
     }
 
-    fn work_on(&mut self, id: ContainerId, what: &str) {
+    fn work_on(&mut self, id: ContainerId, what: &str, may_run_on: bool) {
         self.note(format_args!("  {id} {what}"));
         let is_wanted = self.tenants.get(&id).is_some_and(|tenant| !tenant.is_doomed && tenant.status.is_none());
         let detail = format_args!("{id} {what}, but it was refused, has been stopped or has ended");
         self.trial.require(is_wanted, "runs what it should not", detail);
-        self.trial.require(!self.is_in_use(id), "runs twice at once", format_args!("{id} {what} while it is in use"));
+        let is_free = !self.is_in_use(id) || (may_run_on && !self.fetching.contains(&id));
+        self.trial.require(is_free, "runs twice at once", format_args!("{id} {what} while it is in use"));
         self.folders.insert(id);
         self.application_folders.insert(id.application());
     }
@@ -265,7 +306,8 @@ impl<'a> World<'a> {
         }
         let is_heard = self.link.is_leaving || self.link.calls > calls + 1;
         self.trial.require(is_heard, "heartbeats stop", format_args!("the node no longer calls the ResourceManager"));
-        let unreported = self.tenants.iter().find(|&(&id, tenant)| !tenant.is_settled && !self.is_in_use(id));
+        let unreported =
+            self.tenants.iter().find(|&(&id, tenant)| !tenant.is_settled && !self.is_in_use(id) && !self.may_wait(id));
         if let Some((id, _)) = unreported.filter(|_| !self.link.is_leaving) {
             self.trial.violate("end is never reported", format_args!("nothing runs in {id}, and no heartbeat says so"));
         }
