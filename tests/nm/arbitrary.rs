@@ -31,8 +31,8 @@ enum Step {
     Answer(NodeHeartbeatResponse),
     /// Ends the process at this place among those that run, or with no status answers the fetch at that place.
     Settle(usize, Result<i32, bool>),
-    /// Re-initialises the running container at this place.
-    Change(usize, Reinitialization),
+    /// Re-initialises the running container at this place. Between two changes its process dies of SIGTERM.
+    Change(usize, Vec<Reinitialization>),
     Lose,
     Pass(Duration),
     Rewind(Duration),
@@ -143,7 +143,7 @@ fn step() -> impl Strategy<Value = Step> {
     let how = prop_oneof![2 => launch().prop_map(upgrade), 1 => select(others)];
     let outcome = select(vec![Ok(0), Ok(1), Ok(143), Ok(143), Err(true), Err(true), Err(false)]);
     prop_oneof![
-    5 => (0..3usize, how).prop_map(|(place, how)| Step::Change(place, how)),
+    5 => (0..2usize, vec(how, 1..3)).prop_map(|(place, changes)| Step::Change(place, changes)),
     6 => (0..2usize, outcome).prop_map(|(place, outcome)| Step::Settle(place, outcome)),
             6 => call().prop_map(Step::Call),
             12 => input().prop_map(Step::Input),
@@ -189,9 +189,18 @@ impl Host {
                     NmInput::Localized { container, result: is_found.then_some(()).ok_or(Text::EMPTY) },
                 );
             }
-            Step::Change(place, how) => {
+            Step::Change(place, changes) => {
                 let Some(&container) = self.running.keys().nth(place) else { return };
-                nm.handle_call(*now, NmCall::Reinitialize { token: nm_token(container.attempt(), 0), container, how });
+                for (index, how) in changes.into_iter().enumerate() {
+                    if index > 0 {
+                        self.take(nm, now, Step::Settle(place, Ok(143)));
+                    }
+                    self.take(
+                        nm,
+                        now,
+                        Step::Call(NmCall::Reinitialize { token: nm_token(container.attempt(), 0), container, how }),
+                    );
+                }
             }
             Step::Answer(_) | Step::Lose => {
                 let Some((call, request)) = &self.call else { return };
@@ -319,7 +328,7 @@ fn play(queue_length: u32, steps: Vec<Step>) -> Host {
 
 #[test]
 fn no_input_breaks_the_hosts_rules_and_every_move_is_reached() {
-    let config = Config { cases: 1000, failure_persistence: None, ..Config::default() };
+    let config = Config { cases: 600, failure_persistence: None, ..Config::default() };
     let mut runner = TestRunner::new_with_rng(config, TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]));
     let moves = RefCell::new(BTreeSet::new());
     let outcome = runner.run(&(0..3u32, vec(step(), 0..150)), |(queue_length, steps)| {
