@@ -18,6 +18,7 @@ pub struct ClientConfig {
     pub(super) rm_patience: Duration,
     pub(super) patience: Duration,
     pub(super) roll_call: bool,
+    pub(super) releases_strays: bool,
 }
 
 impl Default for ClientConfig {
@@ -30,6 +31,7 @@ impl Default for ClientConfig {
             rm_patience: minutes(15),
             patience: minutes(3),
             roll_call: true,
+            releases_strays: true,
         }
     }
 }
@@ -79,5 +81,13 @@ impl ClientConfig {
     #[must_use]
     pub fn roll_call(self, roll_call: bool) -> Self {
         Self { roll_call, ..self }
+    }
+
+    /// Whether a later attempt lists its containers when a node joins, and releases those of earlier attempts that it has
+    /// not been told of. Without this, a node that is late for a restarted ResourceManager can bring back containers
+    /// that run on unknown. Turn it off if you keep track of those yourself. The default is `true`.
+    #[must_use]
+    pub fn releases_strays(self, releases_strays: bool) -> Self {
+        Self { releases_strays, ..self }
     }
 }

@@ -3,7 +3,7 @@ use std::{collections::VecDeque, fmt, time::Duration};
 use super::{
     ApplicationMaster, Ask, ClientConfig, Effect, Ended, StartFailure, Startup, TaskState, Why,
     ask::Limits,
-    client::{Errands, Link, Listeners, LocalEnds, Stage, Timer, TimerId, Timers},
+    client::{Doubts, Errands, Link, Listeners, LocalEnds, Stage, Timer, TimerId, Timers},
     demand::Demand,
     tasks::{Claim, Tasks},
     wishes::Wishes,
@@ -33,8 +33,7 @@ pub struct Context<A: ApplicationMaster> {
     pub(super) timers: Timers<A>,
     pub(super) link: Link,
     pub(super) errands: Errands,
-    /// When the nodes are, or were, first asked about their containers after the latest ResourceManager restart.
-    pub(super) roll_call_due: Option<Timestamp>,
+    pub(super) doubts: Doubts,
     pub(super) listeners: Listeners<A>,
     /// Whether a callback has been made since the last `on_caught_up`.
     pub(super) has_called: bool,
@@ -269,7 +268,7 @@ impl<A: ApplicationMaster> Context<A> {
             timers: Timers::new(),
             errands: Errands::new(),
             listeners: Listeners::new(),
-            roll_call_due: None,
+            doubts: Doubts::default(),
             has_called: false,
             exit_status: None,
             abandoned: None,

@@ -169,6 +169,11 @@ impl NodeManager {
         if self.link.phase == Phase::Unregistering && flight.sends == FAREWELLS {
             return self.halt(StopCause::Requested);
         }
+        // The repeat may reach another RM, whose keys and start time are then the ones that count.
+        if flight.sends > 0 && !flight.failed && self.link.phase == Phase::Joining {
+            self.link.calls_made += 1;
+            flight.call = CallId(self.link.calls_made);
+        }
         (flight.sends, flight.failed) = (flight.sends.saturating_add(1), false);
         self.link.deadline = Some(self.now + self.config.call_timeout);
         self.outputs.push_back(NmOutput::CallRm { call: flight.call, request: flight.request.clone() });

@@ -26,6 +26,7 @@ fn they_survive_what_a_failover_brings_back_or_forgets() {
     for steps in [
         "wait 3s\nsend resize 0\nfail the RM over for 0s",
         "wait 3s\nfail the RM over for 0s\ncut node 2 off from everyone both-ways for 11m",
+        "wait for the next start\ncrash the master\nrestart the NodeManager of node 1 after 16m\nfail the RM over for 0s",
     ] {
         pool(true).replay(&plan(steps)).unwrap();
     }
@@ -38,6 +39,18 @@ fn they_survive_what_a_failover_brings_back_or_forgets() {
 fn a_released_worker_stops_even_if_its_node_misses_the_order() {
     let steps = "wait 3s\ndrop the next node-heartbeat-reply\nsend resize 0\nwait 1s\nrestart the NodeManager of node 1 after 1s";
     pool(false).replay(&plan(steps)).unwrap();
+}
+
+#[test]
+fn so_does_a_preempted_one() {
+    let steps = "wait 3s\ndelay the next node-heartbeat-call by 1s\npreempt every container\nwait 1s\nrestart the NodeManager of node 1 after 1s";
+    pool(true).replay(&plan(steps)).unwrap();
+}
+
+#[test]
+fn a_node_takes_no_late_reply_to_its_registration_from_an_earlier_resource_manager() {
+    let steps = "delay the next node-register-reply by 11s\nfail the RM over for 0s\nwait 1s\nfail the RM over for 0s\ncut node 1 off from rm inbound for 11s";
+    shell(true).replay(&plan(steps)).unwrap();
 }
 
 #[test]

@@ -162,7 +162,7 @@ impl<A: ApplicationMaster> Context<A> {
         call
     }
 
-    /// Has a node stop a released container. The ResourceManager orders that too, but only once, and a node that
+    /// Has a node stop a released or preempted container. The ResourceManager orders that too, but only once, and a node that
     /// restarts can miss the order.
     pub(super) fn begin_stop(&mut self, node: NodeId, container: ContainerId) {
         self.begin(Errand::Stop(node, container));

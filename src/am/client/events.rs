@@ -142,7 +142,13 @@ impl<A: ApplicationMaster> Context<A> {
             self.begin_stop(node, status.id);
         }
         if let Some(task) = self.tasks.owner(status.id).cloned() {
+            let may_run = self.state(&task).is_some_and(|state| state != TaskState::Granted);
             let end = Ended::reported(self.tasks.remove(&task), status);
+            if let Some(container) =
+                end.container.as_ref().filter(|_| may_run && status.exit_status == ExitStatus::PREEMPTED)
+            {
+                self.begin_stop(container.node.clone(), container.id);
+            }
             self.call(am, |am, cx| am.on_ended(cx, task, end));
         } else if !self.wishes.settle(status.id) {
             self.call(am, |am, cx| am.on_other_ended(cx, status));

@@ -15,6 +15,7 @@ pub(super) use self::{
     events::LocalEnds,
     link::Link,
     questions::Listeners,
+    roll_call::Doubts,
     timers::{Timer, Timers},
 };
 use super::{AmInput, ApplicationMaster, Context, Effect, Idle, RawMaster};

@@ -6,7 +6,7 @@ use super::errands::NO_ANSWER;
 use crate::{
     am::{AmInput, ApplicationMaster, Claim, ClaimRequest, Context, Effect, Location},
     collections::Map,
-    protocol::{CallId, RmCall, RmReply},
+    protocol::{CallError, CallId, RmCall, RmReply},
     records::{Container, ContainerId, NodeReport, Text},
 };
 
@@ -90,6 +90,7 @@ impl<A: ApplicationMaster> Context<A> {
     ) {
         let call = RmCall::Containers { user: self.startup.user.clone(), attempt: self.attempt() };
         self.inquire(Question::Rm(Box::new(call)), then, |answer| match answer {
+            AmInput::RmReply { reply: RmReply::Containers(Err(CallError::Undelivered(_))), .. } => None,
             AmInput::RmReply { reply: RmReply::Containers(ids), .. } => Some(ids.map_err(|why| why.to_string().into())),
             _ => None,
         });

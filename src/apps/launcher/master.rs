@@ -13,7 +13,7 @@ use super::{
     requests::Requests,
 };
 use crate::{
-    am::{ApplicationMaster, Context, Ended, Shutdown},
+    am::{ApplicationMaster, ClientConfig, Context, Ended, Shutdown},
     protocol::AllocateError,
     records::{Container, ContainerId, ContainerStatus, NodeReport, Text},
 };
@@ -129,6 +129,11 @@ impl ApplicationMaster for Launcher {
     type Task = Try;
     type Message = Message;
     type Notice = Notice;
+
+    /// Its resyncs deal with strays, and know which containers are still expected.
+    fn config(&self) -> ClientConfig {
+        ClientConfig::default().releases_strays(false)
+    }
 
     fn on_start(&mut self, cx: &mut Cx) {
         self.random = Random::new(self.framework.settings().seed, cx.attempt());
