@@ -28,6 +28,9 @@ const SHRINK_BUDGET: usize = 10_000;
 /// A failure of more steps than this is worth a second try at shrinking.
 const FEW_STEPS: usize = 5;
 
+/// How many of an ApplicationMaster's failures are shrunk in search of a short one.
+const TRIES: u32 = 3;
+
 /// What a [`Fuzzer`] tests: an [`Am`](super::Am), an [`Rm`](super::Rm) or an [`Nm`](super::Nm). It cannot be
 /// implemented outside this crate.
 pub trait Subject: Play {}
@@ -172,23 +175,30 @@ impl<S: Subject> Fuzzer<S> {
         let seed = blake3::hash(&self.seed.to_le_bytes());
         let rng = TestRng::from_seed(RngAlgorithm::XorShift, &seed.as_bytes()[..16]);
         let mut runner = TestRunner::new_with_rng(Config::default(), rng);
+        let (mut best, mut found): (Option<(Violation, Script, u32)>, _) = (None, 0);
         for case in 1..=self.cases {
             let tree = scripts.new_tree(&mut runner).map_err(|why| FuzzError::Setup(why.to_string()))?;
-            if let Some(violation) = self.play(&tree.current(), &mut trial)? {
-                let rule = violation.rule.clone();
-                let (mut violation, mut script) = self.shrink(tree, violation, |other| rule.as_str() == other)?;
-                // The checker names a likely cause, so one bug can show under several names, some by a shorter way.
-                if script.steps.len() > FEW_STEPS && is_trap(rule.as_str()) {
-                    let tree = Shrinker::new(script, scripts.messages.clone());
-                    (violation, script) = self.shrink(tree, violation, is_trap)?;
-                }
-                let mut failure = self.show(violation, script)?;
-                failure.origin = Some((self.seed, case));
-                failure.file = save_in.map(|folder| corpus::save(folder, &failure));
-                return Err(FuzzError::Failed(failure));
+            let Some(violation) = self.play(&tree.current(), &mut trial)? else { continue };
+            let rule = violation.rule.clone();
+            let (mut violation, mut script) = self.shrink(tree, violation, |other| rule.as_str() == other)?;
+            // The checker names a likely cause, so one bug can show under several names, some by a shorter way.
+            if script.steps.len() > FEW_STEPS && is_trap(rule.as_str()) {
+                let tree = Shrinker::new(script, scripts.messages.clone());
+                (violation, script) = self.shrink(tree, violation, is_trap)?;
+            }
+            let is_enough = script.steps.len() <= FEW_STEPS || !is_trap(rule.as_str());
+            best =
+                best.filter(|(_, best, _)| best.steps.len() <= script.steps.len()).or(Some((violation, script, case)));
+            found += 1;
+            if is_enough || found == TRIES {
+                break;
             }
         }
-        Ok(trial.report)
+        let Some((violation, script, case)) = best else { return Ok(trial.report) };
+        let mut failure = self.show(violation, script)?;
+        failure.origin = Some((self.seed, case));
+        failure.file = save_in.map(|folder| corpus::save(folder, &failure));
+        Err(FuzzError::Failed(failure))
     }
 
     /// Finds the smallest script that breaks a rule which `counts`.
