@@ -186,32 +186,48 @@ fn parse_node(text: &str) -> Option<NodeId> {
     Some(NodeId::new(host, digits(port)?))
 }
 
+/// Writes `prefix`, and then each number after an underscore, with at least so many digits. `write!` takes several
+/// times as long, which shows in applications that save their containers' ids.
+fn write_id(f: &mut fmt::Formatter<'_>, prefix: &str, numbers: &[(u64, usize)]) -> fmt::Result {
+    f.write_str(prefix)?;
+    let mut buffer = itoa::Buffer::new();
+    numbers.iter().try_for_each(|&(number, width)| {
+        let digits = buffer.format(number);
+        f.write_str(&"_000000"[..=width.saturating_sub(digits.len())])?;
+        f.write_str(digits)
+    })
+}
+
 impl fmt::Display for ApplicationId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "application_{}_{:04}", self.cluster, self.number)
+        write_id(f, "application", &[(self.cluster.as_millis(), 1), (self.number.into(), 4)])
     }
 }
 
 impl fmt::Display for AttemptId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "appattempt_{}_{:04}_{:06}", self.cluster, self.application, self.number)
+        write_id(
+            f,
+            "appattempt",
+            &[(self.cluster.as_millis(), 1), (self.application.into(), 4), (self.number.into(), 6)],
+        )
     }
 }
 
 impl fmt::Display for ContainerId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("container_")?;
+        f.write_str("container")?;
         if self.epoch() > 0 {
-            write!(f, "e{:02}_", self.epoch())?;
+            write!(f, "_e{:02}", self.epoch())?;
         }
         let AttemptId { cluster, application, number } = self.attempt;
-        write!(f, "{cluster}_{application:04}_{number:02}_{:06}", self.sequence())
+        write_id(f, "", &[(cluster.as_millis(), 1), (application.into(), 4), (number.into(), 2), (self.sequence(), 6)])
     }
 }
 
 impl fmt::Display for ReservationId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "reservation_{}_{:04}", self.cluster, self.number)
+        write_id(f, "reservation", &[(self.cluster.as_millis(), 1), (self.number, 4)])
     }
 }
 
