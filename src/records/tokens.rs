@@ -38,7 +38,7 @@ opaque! {
     /// Lets an ApplicationMaster call the ResourceManager until its attempt ends.
     AmRmToken(SmallVec<[u8; 40]>);
     /// Allows one start of one container.
-    ContainerToken(SmallVec<[u8; 80]>);
+    ContainerToken(SmallVec<[u8; 96]>);
     /// Bytes that YARN passes on unread and that may be secret, such as a user's credentials.
     Opaque(SmallVec<[u8; 56]>);
 }

@@ -3,13 +3,15 @@
 use std::collections::VecDeque;
 
 use super::{
-    AppRef, NodeRef, Record, ResourceManager, TimerKind,
+    AppRef, Record, ResourceManager, TimerKind,
     attempt::{Attempt, AttemptEvent},
-    events::{Completion, Event, SchedulerEvent},
+    completions::Completions,
+    events::{Event, SchedulerEvent},
+    footprint::Footprint,
     node_log::Cursor,
 };
 use crate::{
-    collections::{Lookup, Set},
+    collections::Set,
     records::{
         ApplicationId, ApplicationPhase as Phase, ApplicationState, AttemptState, ContainerId, ContainerLaunchContext,
         Lifecycle, Move, Place, Submission, Text, Timestamp, Transition, Trigger,
@@ -17,45 +19,42 @@ use crate::{
     scheduler::{Admission, AppKey, AskUpdate},
 };
 
+/// The fields are in the order written: first what a heartbeat reads, then what an `allocate` call does.
 #[derive(Debug)]
+#[repr(C)]
 pub(super) struct Application {
     pub(super) id: ApplicationId,
-    pub(super) user: Text,
-    /// Boxed, like the outcome, to keep what every call reads close together.
-    pub(super) submission: Box<Submission>,
-    pub(super) submitted: Timestamp,
-    pub(super) launched: Option<Timestamp>,
     pub(super) phase: Phase,
     /// What clients see, which stays as it was while the application is being killed or saved.
     pub(super) shown: ApplicationState,
-    pub(super) outcome: Option<Box<Outcome>>,
-    /// Its key while the scheduler has it.
-    pub(super) key: Option<AppKey>,
-    /// Whether its AM's empty calls are [answered apart](super::quiet).
+    /// Whether its ApplicationMaster's (AM's) empty calls are [answered apart](super::quiet).
     pub(super) is_quiet: bool,
-
-    /// The asks for its ApplicationMaster's (AM's) container; none if that is unmanaged.
-    pub(super) master_asks: Vec<AskUpdate>,
+    /// The submission's, at hand.
+    pub(super) is_unmanaged: bool,
     /// Whether a rule of the policy chose its queue.
     pub(super) is_mapped: bool,
-    pub(super) master_blacklist: Set<Text>,
+    /// Its key while the scheduler has it.
+    pub(super) key: Option<AppKey>,
+    /// Mebibytes and cores, times milliseconds.
+    pub(super) consumed: [u64; 2],
+    pub(super) completions: Completions,
+    /// The nodes that it has been given containers on, or that have reported it.
+    pub(super) nodes: Footprint,
     pub(super) attempt: Option<Attempt>,
+    pub(super) user: Text,
+    pub(super) node_updates: Cursor,
+
+    pub(super) submission: Box<Submission>,
+    pub(super) submitted: Timestamp,
+    pub(super) launched: Option<Timestamp>,
+    pub(super) outcome: Option<Box<Outcome>>,
+    /// The asks for its AM's container; none if that is unmanaged.
+    pub(super) master_asks: Vec<AskUpdate>,
+    pub(super) master_blacklist: Set<Text>,
     /// The numbers and finish times of the earlier attempts that are still stored.
     pub(super) earlier_attempts: VecDeque<(u32, Timestamp)>,
     /// When each failure that counts towards the limit happened.
     pub(super) failures: Vec<Timestamp>,
-
-    /// The nodes that it has been given containers on, each with the stamp of the last NM token issued for it.
-    pub(super) nodes: Lookup<NodeRef, u64>,
-    /// The nodes that have reported it, mostly the same ones. A list, since each node says so only once.
-    pub(super) reported_by: Vec<NodeRef>,
-    pub(super) node_updates: Cursor,
-    /// Completions that its AM has not been told.
-    pub(super) untold: Vec<Completion>,
-    /// Those of the last reply, which the next call acknowledges.
-    pub(super) told: Vec<Completion>,
-    /// Mebibytes and cores, times milliseconds.
-    pub(super) consumed: [u64; 2],
 }
 
 /// How an application ends.
@@ -146,6 +145,7 @@ impl ResourceManager {
         let application = Application {
             id,
             user,
+            is_unmanaged: submission.is_unmanaged(),
             submission: Box::new(submission),
             submitted,
             launched: None,
@@ -160,17 +160,13 @@ impl ResourceManager {
             attempt: None,
             earlier_attempts: VecDeque::new(),
             failures: Vec::new(),
-            nodes: Default::default(),
-            reported_by: Vec::new(),
+            nodes: Footprint::default(),
             node_updates: self.node_log.cursor(),
-            untold: Vec::new(),
-            told: Vec::new(),
+            completions: Completions::default(),
             consumed: [0; 2],
         };
         self.deadlines.extend(application.lifetime_deadline().map(|deadline| (deadline, submitted)));
-        let app = self.apps.insert(application);
-        self.apps_by_id.insert(id, app);
-        app
+        self.apps.insert(application)
     }
 
     pub(super) fn application_event(&mut self, app: AppRef, event: AppEvent) {
@@ -283,7 +279,7 @@ impl ResourceManager {
         let number = previous.map_or(1, |(number, _)| number.saturating_add(1));
         application.attempt = Some(Attempt::new(application.id.attempt(number), self.now));
         // The old AM may never have got its last reply.
-        application.untold.append(&mut application.told);
+        application.completions.retell();
         self.tell_attempt(app, AttemptEvent::Start { inherits });
         Phase::Accepted
     }
@@ -353,13 +349,9 @@ impl ResourceManager {
         if let Some(deadline) = application.lifetime_deadline() {
             self.deadlines.remove(&deadline);
         }
-        let (given, reported_by) =
-            (std::mem::take(&mut application.nodes), std::mem::take(&mut application.reported_by));
-        for node in given.keys().copied().chain(reported_by.into_iter().filter(|node| !given.contains_key(node))) {
+        for node in std::mem::take(&mut application.nodes).visited().map(|node| self.nodes_by_id[node.0 as usize]) {
             self.leases.recall(node);
-            if let Some(node) = self.nodes.get_mut(node) {
-                node.clean_up(application.id);
-            }
+            self.nodes[node].clean_up(application.id);
         }
         self.tell_scheduler(app, SchedulerEvent::RemoveApplication);
         self.completed.push_back(app);
@@ -370,7 +362,7 @@ impl ResourceManager {
         for app in self.completed.drain(..excess).collect::<Vec<_>>() {
             let application = self.apps.remove(app).expect("a completed application is removed only here");
             let id = application.id;
-            self.apps_by_id.remove(&id);
+
             // Its attempts go first: a crash in between then leaves no record without an application.
             let earlier = application.earlier_attempts.iter().map(|(number, _)| id.attempt(*number));
             for attempt in earlier.chain(application.attempt.as_ref().map(|attempt| attempt.id)) {

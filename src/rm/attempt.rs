@@ -4,6 +4,7 @@ use super::{
     AppRef, LaunchMaster, ResourceManager, RmOutput, StopMaster,
     application::AppEvent,
     events::{Event, SchedulerEvent},
+    last_reply::Grants,
     master::Conversation,
 };
 use crate::{
@@ -15,20 +16,22 @@ use crate::{
     token::{MasterClaims, NodeClaims},
 };
 
+/// The fields are in the order written, with those that every call reads first.
 #[derive(Debug)]
+#[repr(C)]
 pub(super) struct Attempt {
     pub(super) id: AttemptId,
     pub(super) state: State,
     /// What reports show, which stays as it was while the outcome is being written.
     pub(super) shown: State,
-    pub(super) started: Timestamp,
+    pub(super) progress: f32,
     /// Its ApplicationMaster's (AM's) container.
     pub(super) master: Option<Box<Container>>,
-    pub(super) address: Box<RegisterRequest>,
-    pub(super) progress: f32,
     pub(super) outcome: Option<Box<Outcome>>,
     /// From when its AM may call until its end, which thereby revokes its token.
     pub(super) conversation: Option<Conversation>,
+    pub(super) started: Timestamp,
+    pub(super) address: Box<RegisterRequest>,
 }
 
 /// How an attempt ends.
@@ -218,7 +221,7 @@ impl ResourceManager {
     /// Pulls the AM's container, as an AM would pull a task's.
     fn take_master_container(&mut self, app: AppRef) -> Option<State> {
         let mut containers = Vec::new();
-        self.pull_containers(app, &mut containers, &mut Vec::new());
+        self.pull_containers(app, &mut containers, &mut Vec::new(), &mut Grants::new());
         let container = containers.into_iter().next()?;
         // The AM never sees the NM token that came with it, and will need one for its own node.
         self.void_nm_tokens(app);

@@ -18,7 +18,7 @@ impl ClientProtocol for RmAt<'_> {
         self.serve(|rm| {
             // Someone may have submitted under an id that was never issued.
             let mut ids = (rm.last_application..u32::MAX).map(|last| ApplicationId::new(rm.started, last + 1));
-            let id = ids.find(|id| !rm.apps_by_id.contains_key(id)).ok_or(NewApplicationError)?;
+            let id = ids.find(|id| rm.apps.find(*id).is_none()).ok_or(NewApplicationError)?;
             rm.last_application = id.number();
             Ok(NewApplication {
                 id,
@@ -172,7 +172,7 @@ impl ResourceManager {
     }
 
     pub(super) fn find_application(&self, id: ApplicationId) -> Result<AppRef, ApplicationError> {
-        self.apps_by_id.get(&id).copied().ok_or(ApplicationError::NotFound(id))
+        self.apps.find(id).ok_or(ApplicationError::NotFound(id))
     }
 
     pub(super) fn in_books(&self, app: AppRef) -> Option<&scheduler::Application> {
@@ -186,7 +186,7 @@ impl ResourceManager {
     }
 
     fn submit(&mut self, user: &str, id: ApplicationId, mut submission: Submission) -> Result<(), SubmitError> {
-        if self.apps_by_id.contains_key(&id) {
+        if self.apps.find(id).is_some() {
             return Ok(());
         }
         let mut admission = self.admission(id, user, &submission, &[]);

@@ -2,11 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{
-    AppRef, NodeRef, ResourceManager,
-    attempt::AttemptEvent,
-    events::{Completion, Event},
-};
+use super::{AppRef, NodeRef, ResourceManager, attempt::AttemptEvent, completions::Completion, events::Event};
 use crate::{
     protocol::RecoveredContainer,
     records::{
@@ -46,8 +42,8 @@ impl ResourceManager {
                     }
                 }
                 Decision::Warned(id) | Decision::WarnedUntilEnded(id) => {
-                    let attempt = self.apps[self.apps_by_id[&id.application()]].attempt_mut();
-                    if let Some(conversation) = &mut attempt.conversation {
+                    let attempt = self.apps.find(id.application()).map(|app| self.apps[app].attempt_mut());
+                    if let Some(conversation) = attempt.and_then(|attempt| attempt.conversation.as_mut()) {
                         conversation.warnings.insert(id, matches!(decision, Decision::WarnedUntilEnded(_)));
                     }
                 }
@@ -172,11 +168,7 @@ impl ResourceManager {
         // The hop through the queue is spared where nothing could come in between: no event waits, and a heartbeat reads
         // no completions.
         if to == State::Completed && self.events.is_empty() && self.apps[app].runs_task(completion.status.id) {
-            let untold = &mut self.apps[app].untold;
-            if untold.capacity() == 0 {
-                untold.reserve(16);
-            }
-            untold.push(completion);
+            self.apps[app].completions.push(completion);
         } else {
             self.events.push_back(Event::ContainerEnded(app, completion));
         }
@@ -200,49 +192,39 @@ impl ResourceManager {
             self.forget_on_node(&completion);
             self.attempt_event(app, AttemptEvent::MasterEnded(completion.status));
         } else if attempt.is_some() || (application.submission.keep_containers && !application.is_over()) {
-            application.untold.push(completion);
+            application.completions.push(completion);
         } else {
             self.forget_on_node(&completion);
         }
     }
 
-    /// Acknowledges the completions of an application's last reply, and returns those for the next.
-    pub(super) fn pull_completions(&mut self, app: AppRef) -> Vec<ContainerStatus> {
-        if self.apps[app].told.is_empty() && self.apps[app].untold.is_empty() {
-            return Vec::new();
-        }
-        let application = &mut self.apps[app];
-        let mut told = std::mem::replace(&mut application.told, std::mem::take(&mut application.untold));
-        told.drain(..).for_each(|completion| self.forget_on_node(&completion));
-        let application = &mut self.apps[app];
-        // While containers keep ending, the two lists take turns. After that their room is given back.
-        match application.told.is_empty() {
-            true => application.told = Vec::new(),
-            false => application.untold = told,
-        }
-        application.told.iter().map(|completion| completion.status.clone()).collect()
+    /// Acknowledges the completions of an application's last reply, and lists those for the next.
+    #[inline]
+    pub(super) fn pull_completions(&mut self, app: AppRef, statuses: &mut Vec<ContainerStatus>) {
+        let completions = &mut self.apps[app].completions;
+        completions.advance(|heard| heard.forget(&mut self.nodes, &mut self.leases));
+        statuses.extend(completions.told().cloned());
     }
 
     /// Gives up the completions that no ApplicationMaster will now acknowledge.
     pub(super) fn drop_completions(&mut self, app: AppRef) {
-        let application = &mut self.apps[app];
-        let (told, untold) = (std::mem::take(&mut application.told), std::mem::take(&mut application.untold));
-        told.iter().chain(&untold).for_each(|completion| self.forget_on_node(completion));
+        self.repeat_reply(app);
+        std::mem::take(&mut self.apps[app].completions)
+            .into_vec()
+            .iter()
+            .for_each(|dropped| self.forget_on_node(dropped));
     }
 
     #[inline]
     fn forget_on_node(&mut self, completion: &Completion) {
-        if let Some(node) = self.nodes.get_mut(completion.node) {
-            node.forget(completion.status.id);
-            self.leases.recall(completion.node);
-        }
+        completion.forget(&mut self.nodes, &mut self.leases);
     }
 
     /// Takes back a container that a node has kept through a restart, or has it stopped if nobody can use it.
     pub(super) fn recover_container(&mut self, node: NodeRef, recovered: RecoveredContainer) {
         let RecoveredContainer { container, status } = recovered;
         let (id, is_running) = (container.id, status.state == ContainerState::Running);
-        let owner = self.apps_by_id.get(&id.application()).and_then(|&app| {
+        let owner = self.apps.find(id.application()).and_then(|app| {
             let key = self.apps[app].key?;
             let is_present = self.books().application(key)?.attempt() == Some(id.attempt());
             (is_present || self.apps[app].submission.keep_containers).then_some((app, key, is_present))

@@ -3,8 +3,8 @@
 //! Each hop through the queue is a wave. Hadoop's answers depend on which follow-ups share a wave, so none is skipped.
 
 use super::{
-    AppRef, NodeRef, Record, ResourceManager, RmOutput, Storage, WriteFailure, WriteId, application::AppEvent,
-    attempt::AttemptEvent,
+    AppRef, Record, ResourceManager, RmOutput, Storage, WriteFailure, WriteId, application::AppEvent,
+    attempt::AttemptEvent, completions::Completion,
 };
 use crate::{
     records::{AllocationState, ContainerStatus, Transition},
@@ -29,13 +29,6 @@ pub(super) enum SchedulerEvent {
     AddAttempt { inherits: bool },
     RemoveAttempt { keep_running: bool },
     RemoveApplication,
-}
-
-/// A container's end, and the node that can forget it once its ApplicationMaster has heard.
-#[derive(Debug)]
-pub(super) struct Completion {
-    pub(super) node: NodeRef,
-    pub(super) status: ContainerStatus,
 }
 
 impl ResourceManager {

@@ -1,41 +1,63 @@
 //! Handing containers to an ApplicationMaster, with their tokens.
 
-use smallvec::SmallVec;
-
-use super::{AppRef, ResourceManager};
+use super::{
+    AppRef, ResourceManager,
+    last_reply::{Grant, Grants},
+};
 use crate::{
-    records::{AllocationState as State, Container, ContainerToken, NmToken, Trigger},
+    records::{AllocationState as State, Container, ContainerToken, NmToken, NodeId, Text, Trigger},
     scheduler::{Allocation, Books, ContainerKey},
-    token::{ContainerClaims, NodeClaims},
+    token::{ContainerClaims, NodeSigner},
 };
 
 impl ResourceManager {
     /// Hands over an application's new containers with their tokens, and the NM tokens that it lacks for them.
+    /// If they are alike and consecutive, `grants` gets an entry for each.
+    #[inline]
     pub(super) fn pull_containers(
         &mut self,
         app: AppRef,
         containers: &mut Vec<Container>,
         nm_tokens: &mut Vec<NmToken>,
+        grants: &mut Grants,
     ) {
-        let keys = self.apps[app].key.map(|key| self.scheduler.pull(key)).unwrap_or_default();
-        if keys.is_empty() {
-            return;
+        let mut keys = std::mem::take(&mut self.pulled);
+        if let Some(key) = self.apps[app].key {
+            self.scheduler.pull_into(key, &mut keys);
         }
-        let books = self.scheduler.books();
-        containers.reserve_exact(keys.len());
-        for series in keys.chunk_by(|one, other| live(books, *one).is_like(live(books, *other))) {
-            let signer = self.claims(app, live(books, series[0])).signer(&self.keys.container.current);
-            containers.extend(series.iter().map(|key| {
+        if !keys.is_empty() {
+            let is_one_run = self.sign_containers(app, &keys, containers);
+            for key in &keys {
+                self.allocations.acquire(*key, self.now);
+            }
+            if self.config.trace {
+                containers.iter().for_each(|container| {
+                    _ = self.move_container(container.id, State::Allocated, Trigger::Acquired, State::Acquired)
+                });
+            }
+            self.add_nm_tokens(app, &keys, nm_tokens, grants);
+            if !is_one_run {
+                grants.clear();
+            }
+            keys.clear();
+        }
+        self.pulled = keys;
+    }
+
+    /// Returns whether the containers are alike and consecutive.
+    fn sign_containers(&self, app: AppRef, keys: &[ContainerKey], containers: &mut Vec<Container>) -> bool {
+        let (books, mut runs) = (self.scheduler.books(), 0);
+        containers.reserve(keys.len());
+        for run in keys.chunk_by(|one, other| live(books, *one).is_followed_by(live(books, *other))) {
+            let signer = self.claims(app, live(books, run[0])).into_signer(&self.keys.container.current);
+            containers.extend(run.iter().map(|key| {
                 let container = live(books, *key);
-                let node = &self.nodes[self.nodes_by_key[container.node()]].id;
-                self.describe(container, signer.sign(container.id(), node))
+                let node = &self.nodes[self.nodes_by_key[container.node()]];
+                self.describe(container, node.id.clone(), signer.sign(container.id(), &node.words))
             }));
+            runs += 1;
         }
-        for (key, container) in keys.iter().zip(&containers[containers.len() - keys.len()..]) {
-            self.move_container(container.id, State::Allocated, Trigger::Acquired, State::Acquired);
-            self.allocations.acquire(*key, self.now);
-        }
-        self.add_nm_tokens(app, &keys, nm_tokens);
+        runs == 1
     }
 
     /// Describes containers that an attempt takes over, by id, with the NM tokens that it lacks for them.
@@ -50,20 +72,22 @@ impl ResourceManager {
             return Vec::new();
         }
         keys.sort_by_key(|key| live(self.books(), *key).id());
-        self.add_nm_tokens(app, &keys, nm_tokens);
-        keys.iter().map(|key| self.describe(live(self.books(), *key), ContainerToken::default())).collect()
+        self.add_nm_tokens(app, &keys, nm_tokens, &mut Grants::new());
+        let node = |container: &Allocation| self.nodes[self.nodes_by_key[container.node()]].id.clone();
+        let containers = keys.iter().map(|key| live(self.books(), *key));
+        containers.map(|container| self.describe(container, node(container), ContainerToken::default())).collect()
     }
 
     /// Has an application's next container on each node come with an NM token.
     pub(super) fn void_nm_tokens(&mut self, app: AppRef) {
-        self.apps[app].nodes.values_mut().for_each(|issued| *issued = 0);
+        self.apps[app].nodes.void_tokens();
     }
 
-    #[inline]
-    fn describe(&self, container: &Allocation, token: ContainerToken) -> Container {
+    #[inline(always)]
+    fn describe(&self, container: &Allocation, node: NodeId, token: ContainerToken) -> Container {
         Container {
             id: container.id(),
-            node: self.nodes[self.nodes_by_key[container.node()]].id.clone(),
+            node,
             resource: container.size().to_resource(self.books().types()),
             priority: container.priority(),
             request_id: container.request_id(),
@@ -74,10 +98,12 @@ impl ResourceManager {
         }
     }
 
+    /// What a container's token claims, but for its node.
+    #[inline]
     fn claims(&self, app: AppRef, container: &Allocation) -> ContainerClaims {
         let application = &self.apps[app];
         let Container { id, node, resource, priority, request_id, version, execution_type, tags, .. } =
-            self.describe(container, ContainerToken::default());
+            self.describe(container, NodeId { host: Text::EMPTY, port: 0 }, ContainerToken::default());
         ContainerClaims {
             version,
             user: application.user.clone(),
@@ -85,7 +111,7 @@ impl ResourceManager {
             priority,
             request_id,
             node_label: self.books().partition(container.asked_partition()).label().clone(),
-            is_master: !application.submission.is_unmanaged() && application.attempt().master.is_none(),
+            is_master: !application.is_unmanaged && application.attempt().master.is_none(),
             execution_type,
             tags,
             created: container.created(),
@@ -98,28 +124,19 @@ impl ResourceManager {
 
     /// Adds a token for each container's node, unless the attempt has had one since the node registered and the key
     /// was switched.
-    fn add_nm_tokens(&mut self, app: AppRef, keys: &[ContainerKey], tokens: &mut Vec<NmToken>) {
-        let stamp = self.new_stamp();
-        let (application, books) = (&mut self.apps[app], self.scheduler.books());
-        // The lookups have a loop of their own, so that their waits for memory overlap.
-        let mut nodes: SmallVec<[_; 64]> = keys.iter().map(|key| self.nodes_by_key[live(books, *key).node()]).collect();
-        nodes.dedup();
-        if application.nodes.is_empty() {
-            application.nodes.reserve(nodes.len());
-        }
-        nodes.retain(|node| {
-            let issued = application.nodes.entry(*node).or_default();
-            let is_due = *issued <= self.node_key_stamp.max(self.nodes[*node].registration_stamp);
-            if is_due {
-                *issued = stamp;
+    fn add_nm_tokens(&mut self, app: AppRef, keys: &[ContainerKey], tokens: &mut Vec<NmToken>, grants: &mut Grants) {
+        let (application, books, mut signer) = (&mut self.apps[app], self.scheduler.books(), None);
+        let attempt = application.attempt().id;
+        grants.reserve(keys.len());
+        for key in keys {
+            let node = &self.nodes[self.nodes_by_key[live(books, *key).node()]];
+            let has_token = application.nodes.take_token(node.number, &self.voids);
+            grants.push(Grant { node: node.number, has_token });
+            if has_token {
+                let signer =
+                    signer.get_or_insert_with(|| NodeSigner::new(attempt, &application.user, &self.keys.node.current));
+                tokens.push(signer.sign(&node.id, &node.words));
             }
-            is_due
-        });
-        if let Some(first) = nodes.first() {
-            let (attempt, user) = (application.attempt().id, application.user.clone());
-            let signer =
-                NodeClaims { attempt, user, node: self.nodes[*first].id.clone() }.signer(&self.keys.node.current);
-            tokens.extend(nodes.iter().map(|node| signer.sign(&self.nodes[*node].id)));
         }
     }
 }

@@ -86,12 +86,16 @@ impl ResourceManager {
     }
 
     fn switch_key(&mut self, kind: KeyKind) {
+        if self.keys.ring(kind).switches.is_none_or(|due| due > self.now) {
+            return;
+        }
+        self.keep_replies_whole();
         let ring = self.keys.ring(kind);
-        let Some(next) = ring.next.take_if(|_| ring.switches.is_some_and(|due| due <= self.now)) else { return };
+        let Some(next) = ring.next.take() else { return };
         (ring.current, ring.switches, ring.since) = (next, None, self.now);
         match kind {
             KeyKind::Master => self.save_master_keys(),
-            KeyKind::Node => self.node_key_stamp = self.new_stamp(),
+            KeyKind::Node => self.voids.note_key_switch(),
             KeyKind::Container => {}
         }
     }

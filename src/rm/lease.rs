@@ -8,7 +8,7 @@ use std::{sync::Arc, time::Duration};
 
 use slotmap::SecondaryMap;
 
-use super::{AppRef, NodeRef, ResourceManager, node::Talk};
+use super::{AppRef, NodeRef, ResourceManager, last_reply::LastReply, node::Talk};
 use crate::{
     protocol::{AllocateResponse, NodeHealth, NodeKeys, response_id_after},
     records::{AmRmToken, AttemptId, ContainerId, ContainerState, NodeId, NodeState, Timestamp},
@@ -74,7 +74,7 @@ impl Talk {
             let is_known =
                 if state == ContainerState::Running { self.running.contains(&id) } else { self.ended.contains(id) };
             let application = id.application();
-            is_known && (previous.replace(application) == Some(application) || self.applications.contains(&application))
+            is_known && (previous.replace(application) == Some(application) || self.applications.contains(application))
         });
         knows_all && running == self.running.len()
     }
@@ -217,7 +217,8 @@ impl ResourceManager {
             ..AllocateResponse::default()
         });
         if let Some((app, conversation)) = self.hear_from(lease.attempt) {
-            conversation.last_reply = Some(Arc::clone(&reply));
+            conversation.last_reply =
+                Some(LastReply::plain(reply.response_id, reply.headroom.clone(), reply.cluster_nodes));
             self.silent_masters.resume(app, last);
         }
         reply

@@ -7,14 +7,15 @@ use slotmap::{SecondaryMap, SlotMap};
 
 use super::{
     AppRef, ConfigError, NodeRef, RecoverError, RmConfig, RmInput, RmOutput, StoredState, TimerKind, WriteId,
-    allocations::Allocations, attempt::AttemptEvent, events::Event, keys::Keys, lease::Leases, node::Node,
-    node_log::NodeLog, quiet::Applications, recovery::Recovered, stored, watch::Watch,
+    allocations::Allocations, applications::Applications, attempt::AttemptEvent, events::Event, footprint::Voids,
+    keys::Keys, last_reply::Spare, lease::Leases, node::Node, node_log::NodeLog, recovery::Recovered, stored,
+    watch::Watch,
 };
 use crate::{
-    collections::{Lookup, Map, Set},
+    collections::{Map, Set},
     protocol::{Machine, RmCall, RmReply, Service},
-    records::{ApplicationId, AttemptId, NodeId, Text, Timestamp},
-    scheduler::{Amounts, AppKey, Books, NodeKey, Partition, Policy, Scheduler},
+    records::{AttemptId, NodeId, Text, Timestamp},
+    scheduler::{Amounts, AppKey, Books, ContainerKey, NodeKey, Partition, Policy, Scheduler},
     token::Secret,
 };
 
@@ -31,23 +32,24 @@ pub struct ResourceManager {
     pub(super) scheduler: Scheduler,
 
     pub(super) apps: Applications,
-    pub(super) apps_by_id: Lookup<ApplicationId, AppRef>,
+
     pub(super) apps_by_key: SecondaryMap<AppKey, AppRef>,
     pub(super) last_application: u32,
     /// Applications that have ended, oldest first.
     pub(super) completed: VecDeque<AppRef>,
     pub(super) allocations: Allocations,
+    pub(super) spare: Spare,
+    /// The containers that are being handed over; kept for its room.
+    pub(super) pulled: Vec<ContainerKey>,
 
     pub(super) nodes: SlotMap<NodeRef, Node>,
-    /// Each node's latest record.
+    /// Each node's latest record. No id leaves, so its index is its [`NodeNumber`](super::footprint::NodeNumber).
     pub(super) nodes_by_id: Map<NodeId, NodeRef>,
     pub(super) nodes_by_key: SecondaryMap<NodeKey, NodeRef>,
     pub(super) node_log: NodeLog,
     pub(super) excluded_hosts: Set<Text>,
     pub(super) host_partitions: Map<Text, Partition>,
-    /// Stamps order the issue of NM tokens against what voids them, so that no set of tokens needs clearing.
-    last_stamp: u64,
-    pub(super) node_key_stamp: u64,
+    pub(super) voids: Voids,
 
     pub(super) silent_nodes: Watch<NodeRef>,
     pub(super) silent_masters: Watch<AppRef>,
@@ -118,7 +120,7 @@ impl ResourceManager {
             keys: Keys::new(secret, &config, started, now),
             scheduler: Scheduler::new(policy, limits.layout),
             apps: Applications::default(),
-            apps_by_id: Lookup::default(),
+
             apps_by_key: SecondaryMap::new(),
             last_application: 0,
             completed: VecDeque::new(),
@@ -129,8 +131,9 @@ impl ResourceManager {
             node_log: NodeLog::default(),
             excluded_hosts: Set::default(),
             host_partitions: Map::default(),
-            last_stamp: 0,
-            node_key_stamp: 0,
+            voids: Voids::default(),
+            spare: Spare::default(),
+            pulled: Vec::new(),
             silent_nodes: Watch::new(config.node_expiry),
             silent_masters: Watch::new(config.master_expiry),
             exiting_masters: Watch::new(config.master_expiry),
@@ -165,15 +168,10 @@ impl ResourceManager {
         self.scheduler.books()
     }
 
-    pub(super) fn new_stamp(&mut self) -> u64 {
-        self.last_stamp += 1;
-        self.last_stamp
-    }
-
     /// The application of `attempt`, if that is its present attempt.
     #[inline]
     pub(super) fn find_attempt(&self, attempt: AttemptId) -> Option<AppRef> {
-        let app = *self.apps_by_id.get(&attempt.application())?;
+        let app = self.apps.find(attempt.application())?;
         (self.apps[app].attempt.as_ref()?.id == attempt).then_some(app)
     }
 

@@ -4,7 +4,11 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{AppRef, ResourceManager, RmAt, attempt::AttemptEvent};
+use super::{
+    AppRef, ResourceManager, RmAt,
+    attempt::AttemptEvent,
+    last_reply::{Grants, LastReply},
+};
 use crate::{
     collections::{Map, Members},
     protocol::{
@@ -19,8 +23,10 @@ use crate::{
 /// What the ResourceManager remembers of one AM's calls.
 #[derive(Debug, Default)]
 pub(super) struct Conversation {
-    /// `None` until the AM has registered, and while it is [quiet](super::quiet).
-    pub(super) last_reply: Option<Arc<AllocateResponse>>,
+    /// `None` until the AM has registered. It is out of date while the AM is [quiet](super::quiet).
+    pub(super) last_reply: Option<LastReply>,
+    /// The last token that was verified, or an empty one.
+    pub(super) token: AmRmToken,
 
     has_unregistered: bool,
     /// Containers that it released after a restart, before their nodes were back.
@@ -44,7 +50,12 @@ impl MasterProtocol for RmAt<'_> {
         token: &AmRmToken,
         request: AllocateRequest,
     ) -> CallResult<Arc<AllocateResponse>, AllocateError> {
-        Ok(self.serve(|rm| rm.answer_quietly(token, &request).map_or_else(|| rm.allocate(token, &request), Ok))?)
+        Ok(self.serve(|rm| {
+            let claimed = token.claimed_attempt();
+            claimed
+                .and_then(|attempt| rm.answer_quietly(attempt, token, &request))
+                .map_or_else(|| rm.allocate(claimed, token, &request), Ok)
+        })?)
     }
 
     fn finish_application_master(
@@ -67,6 +78,7 @@ impl ResourceManager {
         Some((app, self.apps[app].attempt_mut().conversation.as_mut()?))
     }
 
+    #[inline]
     pub(super) fn conversation(&mut self, app: AppRef) -> &mut Conversation {
         self.apps[app].attempt_mut().conversation.as_mut().expect("the caller was just heard from")
     }
@@ -93,7 +105,7 @@ impl ResourceManager {
             ..RegisterResponse::default()
         };
         let conversation = self.conversation(app);
-        Arc::make_mut(conversation.last_reply.get_or_insert_default()).response_id = 0;
+        conversation.last_reply.get_or_insert_default().response_id = 0;
         if keeps_containers {
             conversation.late_inheritance.clear();
             self.void_nm_tokens(app);
@@ -106,18 +118,39 @@ impl ResourceManager {
         Ok(reply)
     }
 
+    /// The caller's attempt and application, and whether its token is of the newest key. A token that is the same as
+    /// the last one is not verified again.
+    #[inline]
+    fn identify(
+        &mut self,
+        claimed: Option<AttemptId>,
+        token: &AmRmToken,
+    ) -> Result<(AttemptId, AppRef, bool), AllocateError> {
+        let is_newest = KeyId::of_token(token.as_bytes()) == Some(self.keys.master.newest().id());
+        if let Some(attempt) = claimed.filter(|_| is_newest)
+            && let Some((app, conversation)) = self.hear_from(attempt)
+            && conversation.token.is_same(token)
+        {
+            return Ok((attempt, app, true));
+        }
+        let attempt = self.authenticate(token)?;
+        let (app, conversation) = self.hear_from(attempt).ok_or(AllocateError::AttemptNotFound(attempt))?;
+        conversation.token = token.clone();
+        Ok((attempt, app, is_newest))
+    }
+
     fn allocate(
         &mut self,
+        claimed: Option<AttemptId>,
         token: &AmRmToken,
         request: &AllocateRequest,
     ) -> Result<Arc<AllocateResponse>, AllocateError> {
-        let attempt = self.authenticate(token)?;
-        let (app, _) = self.hear_from(attempt).ok_or(AllocateError::AttemptNotFound(attempt))?;
+        let (attempt, app, has_newest_key) = self.identify(claimed, token)?;
         // Of the three calls, only this one shows the AM to be alive even when it is refused.
         self.silent_masters.renew(app, self.now);
         let last = self.conversation(app).last_reply.as_ref().ok_or(AllocateError::NotRegistered(attempt))?;
         if next_response_id(request.response_id) == last.response_id {
-            return Ok(Arc::clone(last));
+            return self.repeat_reply(app).ok_or(AllocateError::NotRegistered(attempt));
         } else if request.response_id != last.response_id {
             return Err(AllocateError::WrongResponseId { expected: last.response_id, got: request.response_id });
         }
@@ -129,27 +162,33 @@ impl ResourceManager {
         if let Some(key) = key {
             self.take_request(app, key, request, &asks)?;
         }
-        // The last reply is written over, unless its AM still holds it.
-        let mut shared =
-            self.conversation(app).last_reply.take().filter(|last| Arc::strong_count(last) == 1).unwrap_or_default();
+        let mut grants = self.conversation(app).last_reply.get_or_insert_default().take_grants();
+        let mut shared = self.spare.take();
         let reply = Arc::make_mut(&mut shared);
         match key {
-            Some(key) => self.hand_over(app, key, reply),
-            None => *reply = AllocateResponse { headroom: Some(Resource::ZERO), ..AllocateResponse::default() },
+            Some(key) => self.hand_over(app, key, reply, &mut grants),
+            None => reply.headroom = Some(Resource::ZERO),
         }
         self.note_progress(app, request);
         reply.response_id = next_response_id(request.response_id);
-        reply.completed = self.pull_completions(app);
-        reply.updated_nodes = self.pull_node_updates(app);
+        self.pull_completions(app, &mut reply.completed);
+        if self.node_log.has_unread(&self.apps[app].node_updates) {
+            reply.updated_nodes = self.pull_node_updates(app);
+        }
         reply.cluster_nodes = self.nodes_for(app);
-        let newest = self.keys.master.newest();
-        let is_outdated = KeyId::of_token(token.as_bytes()) != Some(newest.id());
-        reply.master_token = is_outdated.then(|| MasterClaims { attempt }.sign(newest));
-        self.keep_reply(app, token, &shared);
+        if !has_newest_key {
+            reply.master_token = Some(MasterClaims { attempt }.sign(self.keys.master.newest()));
+        }
+        let conversation = self.apps[app].attempt_mut().conversation.as_mut();
+        if let Some(last) = conversation.and_then(|conversation| conversation.last_reply.as_mut()) {
+            last.set(&shared, grants, &mut self.spare);
+        }
+        self.note_if_quiet(app, token, &shared);
         Ok(shared)
     }
 
     /// How many nodes there are, or, if the application's queue has a default label, how many have that.
+    #[inline]
     pub(super) fn nodes_for(&self, app: AppRef) -> usize {
         let books = self.books();
         let labelled = (books.partitions().len() > 1)
@@ -219,9 +258,8 @@ impl ResourceManager {
     }
 
     /// What the scheduler has for an AM: grants, warnings, late inheritance and headroom.
-    fn hand_over(&mut self, app: AppRef, key: AppKey, reply: &mut AllocateResponse) {
-        (reply.allocated, reply.nm_tokens, reply.inherited, reply.preemption_warnings) = Default::default();
-        self.pull_containers(app, &mut reply.allocated, &mut reply.nm_tokens);
+    fn hand_over(&mut self, app: AppRef, key: AppKey, reply: &mut AllocateResponse, grants: &mut Grants) {
+        self.pull_containers(app, &mut reply.allocated, &mut reply.nm_tokens, grants);
         if !self.conversation(app).warnings.is_empty() {
             let mut warnings = std::mem::take(&mut self.conversation(app).warnings);
             warnings.retain(|id, _| self.is_live(*id));
@@ -250,7 +288,7 @@ impl ResourceManager {
 
     fn finish_master(&mut self, token: &AmRmToken, request: FinishRequest) -> Result<bool, FinishError> {
         let attempt = self.authenticate(token)?;
-        if self.apps_by_id.get(&attempt.application()).is_some_and(|app| self.apps[*app].is_decided()) {
+        if self.apps.find(attempt.application()).is_some_and(|app| self.apps[app].is_decided()) {
             return Ok(true);
         }
         let (app, conversation) = self.hear_from(attempt).ok_or(FinishError::AttemptNotFound(attempt))?;

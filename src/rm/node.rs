@@ -1,6 +1,9 @@
 //! The node machine, and what a node is to be told next.
 
-use super::{Grace, NodeRef, Record, ResourceManager, TimerKind, stored, unforgotten::Unforgotten};
+use super::{
+    Grace, NodeRef, Record, ResourceManager, TimerKind, footprint::NodeNumber, guests::Guests, stored,
+    unforgotten::Unforgotten,
+};
 use crate::{
     collections::{Members, Set},
     protocol::{NodeHeartbeatResponse, NodeOrders},
@@ -9,27 +12,33 @@ use crate::{
         Trigger,
     },
     scheduler::{Amounts, BooksError, NodeKey, Partition},
+    token::NodeWords,
 };
 
+/// The fields are in the order written: first what an `allocate` call reads, then what a heartbeat does.
 #[derive(Debug)]
+#[repr(C)]
 pub(super) struct Node {
     pub(super) id: NodeId,
-    pub(super) rack: Text,
+    pub(super) words: NodeWords,
+    pub(super) number: NodeNumber,
     pub(super) state: NodeState,
-    pub(super) capacity: Amounts,
-    pub(super) health_report: Text,
+    pub(super) talk: Talk,
     /// Its key while the scheduler has it.
     pub(super) key: Option<NodeKey>,
-    pub(super) registration_stamp: u64,
+    pub(super) health_report: Text,
+    pub(super) rack: Text,
+    pub(super) capacity: Amounts,
     pub(super) log_place: Option<u64>,
     /// When its grace ends, while it drains.
     drains_until: Option<Timestamp>,
-    pub(super) talk: Talk,
 }
 
 /// The state of the exchange with a node, all of which goes when the node does.
 #[derive(Debug, Default)]
+#[repr(C)]
 pub(super) struct Talk {
+    pub(super) to_forget: Vec<ContainerId>,
     /// The id of the last reply.
     pub(super) response_id: i32,
     /// That reply, if it said more than to carry on.
@@ -38,12 +47,10 @@ pub(super) struct Talk {
     pub(super) running: Members<ContainerId>,
     /// Containers that it has reported ended, and has not been told to forget.
     pub(super) ended: Unforgotten,
-    /// Applications that it has reported, and has not been told to clean up.
-    pub(super) applications: Members<ApplicationId>,
+    pub(super) applications: Guests,
     /// Starts and ends from a registration, which take effect with the next heartbeat.
     pub(super) unread: Vec<ContainerStatus>,
     pub(super) to_stop: Set<ContainerId>,
-    pub(super) to_forget: Vec<ContainerId>,
     pub(super) to_clean_up: Set<ApplicationId>,
     pub(super) rare_orders: Option<Box<NodeOrders>>,
 }
@@ -58,21 +65,23 @@ impl Talk {
     }
 
     pub(super) fn clean_up(&mut self, application: ApplicationId) {
-        self.applications.remove(&application);
+        self.applications.remove(application);
         self.to_clean_up.insert(application);
     }
 }
 
 impl Node {
-    pub(super) fn new(id: NodeId, rack: Text, capacity: Amounts) -> Self {
+    pub(super) fn new(id: NodeId, number: NodeNumber, rack: Text, capacity: Amounts) -> Self {
         Self {
+            words: NodeWords::new(&id),
             id,
+            number,
             rack,
             state: NodeState::New,
             capacity,
             health_report: Text::EMPTY,
             key: None,
-            registration_stamp: 0,
+
             log_place: None,
             drains_until: None,
             talk: Talk::default(),
@@ -201,9 +210,10 @@ impl ResourceManager {
 
     /// Notes that an application has something on a node, so that it is cleaned up there in the end.
     pub(super) fn application_seen(&mut self, node: NodeRef, id: ApplicationId) {
-        match self.apps_by_id.get(&id).map(|app| &mut self.apps[*app]) {
+        match self.apps.find(id).map(|app| &mut self.apps[app]) {
             Some(application) if !application.is_over() => {
-                application.reported_by.extend(self.nodes[node].talk.applications.insert(id).then_some(node));
+                self.nodes[node].talk.applications.insert(id);
+                application.nodes.visit(self.nodes[node].number);
             }
             _ => self.nodes[node].clean_up(id),
         }

@@ -4,30 +4,24 @@
 //! After one, the little that the next needs is kept apart. Any mutable access to the application ends that, so no news
 //! can be missed.
 
-use std::{ops, sync::Arc};
+use std::sync::Arc;
 
-use slotmap::{SecondaryMap, SlotMap};
-
-use super::{AppRef, ResourceManager, application::Application, master::Conversation};
+use super::{
+    AppRef, ResourceManager,
+    application::Application,
+    last_reply::{LastReply, is_usual},
+    master::Conversation,
+};
 use crate::{
     protocol::{AllocateRequest, AllocateResponse, next_response_id},
-    records::{AmRmToken, AttemptState, Resource},
+    records::{AmRmToken, AttemptId, AttemptState, Resource},
     scheduler::AppKey,
     token::KeyId,
 };
 
-/// The applications. They are read as a plain map.
-#[derive(Debug, Default)]
-pub(super) struct Applications {
-    records: SlotMap<AppRef, Application>,
-    quiet: SecondaryMap<AppRef, Quiet>,
-    /// The last reply with no news, which is written over unless its AM still holds it.
-    spare: Arc<AllocateResponse>,
-}
-
-/// An AM's last call, and its reply. Its conversation's own copy of that is absent meanwhile.
+/// An AM's last call, and its reply.
 #[derive(Debug)]
-struct Quiet {
+pub(super) struct Quiet {
     key: AppKey,
     token: AmRmToken,
     progress: f32,
@@ -38,66 +32,11 @@ struct Quiet {
     cluster_nodes: usize,
 }
 
-impl Quiet {
-    fn write(&self, reply: &mut AllocateResponse) {
-        (reply.response_id, reply.cluster_nodes) = (self.response_id, self.cluster_nodes);
-        reply.headroom = Some(self.headroom.clone());
-    }
-}
-
-impl Applications {
-    pub(super) fn insert(&mut self, application: Application) -> AppRef {
-        self.records.insert(application)
-    }
-
-    pub(super) fn remove(&mut self, app: AppRef) -> Option<Application> {
-        self.quiet.remove(app);
-        self.records.remove(app)
-    }
-
-    /// Has the AM's next call read the application's record.
-    #[inline]
-    pub(super) fn stir(&mut self, app: AppRef) -> &mut Application {
-        let application = &mut self.records[app];
-        if application.is_quiet {
-            restore(application, self.quiet.remove(app));
-        }
-        application
-    }
-}
-
 #[inline(never)]
-fn restore(application: &mut Application, quiet: Option<Quiet>) {
+pub(super) fn end(application: &mut Application, quiet: Option<Quiet>) {
     application.is_quiet = false;
     if let Some((quiet, conversation)) = quiet.zip(application.attempt_mut().conversation.as_mut()) {
-        let mut reply = AllocateResponse::default();
-        quiet.write(&mut reply);
-        conversation.last_reply = Some(Arc::new(reply));
-    }
-}
-
-impl ops::Deref for Applications {
-    type Target = SlotMap<AppRef, Application>;
-
-    #[inline]
-    fn deref(&self) -> &Self::Target {
-        &self.records
-    }
-}
-
-impl ops::Index<AppRef> for Applications {
-    type Output = Application;
-
-    #[inline]
-    fn index(&self, app: AppRef) -> &Application {
-        &self.records[app]
-    }
-}
-
-impl ops::IndexMut<AppRef> for Applications {
-    #[inline]
-    fn index_mut(&mut self, app: AppRef) -> &mut Application {
-        self.stir(app)
+        conversation.last_reply = Some(LastReply::plain(quiet.response_id, Some(quiet.headroom), quiet.cluster_nodes));
     }
 }
 
@@ -107,8 +46,7 @@ impl ResourceManager {
         let application = self.apps.get(app)?;
         let attempt = application.attempt.as_ref()?;
         let Conversation { late_inheritance, warnings, .. } = attempt.conversation.as_ref()?;
-        let has_none = application.untold.is_empty()
-            && application.told.is_empty()
+        let has_none = application.completions.is_empty()
             && late_inheritance.is_empty()
             && warnings.is_empty()
             && attempt.state == AttemptState::Running
@@ -118,23 +56,16 @@ impl ResourceManager {
         application.key.filter(|_| has_none)
     }
 
-    /// Keeps the reply to a call that was made with `token`, for when that call is repeated.
-    pub(super) fn keep_reply(&mut self, app: AppRef, token: &AmRmToken, reply: &Arc<AllocateResponse>) {
-        let is_plain = reply.allocated.is_empty()
-            && reply.completed.is_empty()
-            && reply.inherited.is_empty()
-            && reply.updated_nodes.is_empty()
-            && reply.preemption_warnings.is_empty()
-            && reply.answers.is_none()
-            && reply.master_token.is_none();
-        let key = is_plain.then(|| self.without_news(app)).flatten();
-        let Some((key, headroom)) = key.zip(reply.headroom.clone()) else {
-            return self.conversation(app).last_reply = Some(Arc::clone(reply));
-        };
+    /// Has an AM count as quiet, if the reply to its call with `token` has no news and none is left for the next.
+    #[inline]
+    pub(super) fn note_if_quiet(&mut self, app: AppRef, token: &AmRmToken, reply: &AllocateResponse) {
+        let is_plain = reply.allocated.is_empty() && reply.completed.is_empty() && is_usual(reply);
+        let Some(key) = is_plain.then(|| self.without_news(app)).flatten() else { return };
+        let Some(headroom) = reply.headroom.clone() else { return };
         let application = &mut self.apps[app];
         application.is_quiet = true;
         let (progress, node_changes) = (application.attempt().progress, self.node_log.changes());
-        let AllocateResponse { response_id, cluster_nodes, .. } = **reply;
+        let AllocateResponse { response_id, cluster_nodes, .. } = *reply;
         let quiet = Quiet { key, token: token.clone(), progress, node_changes, response_id, headroom, cluster_nodes };
         self.apps.quiet.insert(app, quiet);
     }
@@ -143,6 +74,7 @@ impl ResourceManager {
     #[inline]
     pub(super) fn answer_quietly(
         &mut self,
+        claimed: AttemptId,
         token: &AmRmToken,
         request: &AllocateRequest,
     ) -> Option<Arc<AllocateResponse>> {
@@ -150,7 +82,7 @@ impl ResourceManager {
         if !request.is_empty() || request.tracking_url.is_some() {
             return None;
         }
-        let app = *self.apps_by_id.get(&token.claimed_attempt()?.application())?;
+        let app = self.apps.find(claimed.application())?;
         let quiet = self.apps.quiet.get(app)?;
         let is_as_before = token.is_same(&quiet.token)
             && KeyId::of_token(token.as_bytes()) == Some(self.keys.master.newest().id())
@@ -164,11 +96,13 @@ impl ResourceManager {
         self.silent_masters.renew(app, self.now);
         let headroom = self.scheduler.headroom_of_known(key).to_resource(self.books().types());
         let cluster_nodes = self.nodes_for(app);
-        let Applications { quiet, spare, .. } = &mut self.apps;
-        let quiet = &mut quiet[app];
+        let quiet = &mut self.apps.quiet[app];
         (quiet.response_id, quiet.cluster_nodes) = (next_response_id(*response_id), cluster_nodes);
-        quiet.headroom = headroom;
-        quiet.write(Arc::make_mut(spare));
-        Some(Arc::clone(spare))
+        quiet.headroom = headroom.clone();
+        let mut shared = self.spare.take();
+        let reply = Arc::make_mut(&mut shared);
+        (reply.response_id, reply.cluster_nodes, reply.headroom) = (quiet.response_id, cluster_nodes, Some(headroom));
+        self.spare.keep(&shared);
+        Some(shared)
     }
 }

@@ -67,7 +67,8 @@ impl ResourceManager {
             match first.remove_entry().0.1 {
                 TimerKind::Lifetime(id) => {
                     let reason = Text::from(format!("Application {id} was killed at the end of its lifetime"));
-                    self.tell_application(self.apps_by_id[&id], AppEvent::Kill(reason));
+                    let app = self.apps.find(id).expect("an application's deadline goes before it does");
+                    self.tell_application(app, AppEvent::Kill(reason));
                 }
                 TimerKind::Decommission(id) => {
                     self.retire_node(self.nodes_by_id[&id], Trigger::Decommission, NodeState::Decommissioned);

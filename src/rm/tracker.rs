@@ -2,7 +2,9 @@
 
 use super::{
     NodeRef, ResourceManager, RmAt,
-    events::{Completion, Event},
+    completions::Completion,
+    events::Event,
+    footprint::NodeNumber,
     node::{Node, Talk},
 };
 use crate::{
@@ -62,11 +64,15 @@ impl ResourceManager {
     fn register_node(&mut self, registration: NodeRegistration) -> Result<NodeRegistrationResponse, NodeRefusal> {
         let active = self.active_node(&registration.node);
         let capacity = self.check_registration(&registration, active)?;
+        let known = self.nodes_by_id.get_index_of(&registration.node);
+        let number = NodeNumber(known.unwrap_or(self.nodes_by_id.len()) as u32);
         let node = active.unwrap_or_else(|| {
-            self.nodes.insert(Node::new(registration.node.clone(), registration.rack.clone(), capacity.clone()))
+            self.nodes.insert(Node::new(registration.node.clone(), number, registration.rack.clone(), capacity.clone()))
         });
         self.nodes[node].capacity = capacity;
-        self.nodes[node].registration_stamp = self.new_stamp();
+        if known.is_some() {
+            self.voids.note_return(number);
+        }
         self.silent_nodes.start(node, self.now);
         if !self.config.work_preserving {
             self.report_ended_masters(node, &registration.containers);
@@ -249,7 +255,7 @@ impl ResourceManager {
     /// Cuts a node's list down to what it has not said before, and adds the ends of containers missing from it.
     fn keep_news(&mut self, node: NodeRef, statuses: &mut Vec<ContainerStatus>) {
         let (mut running, mut news, mut previous, mut over) = (0, 0, None, Vec::new());
-        let talk = &mut self.nodes[node].talk;
+        let Node { talk, number, .. } = &mut self.nodes[node];
 
         // News moves to the front, in order. The rest stays behind it for now.
         for index in 0..statuses.len() {
@@ -259,9 +265,9 @@ impl ResourceManager {
             }
             let application = id.application();
             if previous.replace(application) != Some(application) && talk.applications.insert(application) {
-                match self.apps_by_id.get(&application).map(|app| &mut self.apps[*app]) {
+                match self.apps.find(application).map(|app| &mut self.apps[app]) {
                     Some(known) if known.is_over() => over.push(application),
-                    Some(known) => known.reported_by.push(node),
+                    Some(known) => known.nodes.visit(*number),
                     // The rest of an unknown application's containers are passed over.
                     None => talk.clean_up(application),
                 }

@@ -12,6 +12,9 @@ use crate::{
     records::{AttemptId, Container, ContainerId, Place, Text, Timestamp},
 };
 
+/// For how many grants an application's list keeps room between pulls.
+const KEPT_ROOM: usize = 128;
+
 /// Why the books refused what a host told them. Nothing has changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -327,9 +330,19 @@ impl Scheduler {
 
     /// Hands over an application's new containers, oldest first. One that ends after this is not asked for again.
     pub fn pull(&mut self, app: AppKey) -> Vec<ContainerKey> {
-        let mut new = self.books.apps.get_mut(app).map(|app| std::mem::take(&mut app.unseen)).unwrap_or_default();
-        new.retain(|key| self.books.containers.get_mut(*key).is_some_and(|found| found.taken.take().is_some()));
+        let mut new = Vec::new();
+        self.pull_into(app, &mut new);
         new
+    }
+
+    /// As [`pull`](Self::pull), into an empty list.
+    #[inline]
+    pub(crate) fn pull_into(&mut self, app: AppKey, new: &mut Vec<ContainerKey>) {
+        let Some(unseen) = self.books.apps.get_mut(app).map(|app| &mut app.unseen) else { return };
+        let is_new =
+            |key: &ContainerKey| self.books.containers.get_mut(*key).is_some_and(|found| found.taken.take().is_some());
+        new.extend(unseen.drain(..).filter(is_new));
+        unseen.shrink_to(KEPT_ROOM);
     }
 
     /// Notes that a container's node runs it. From now on it keeps its room until it is [vacated](Self::vacate).

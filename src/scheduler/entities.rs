@@ -22,15 +22,16 @@ slotmap::new_key_type! {
 /// What an application, or all those under a queue, have and want.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[repr(C)]
 pub struct Usage {
     /// Guaranteed containers that have not ended.
     pub used: Amounts,
-    /// Opportunistic containers that have not ended.
-    pub opportunistic: Amounts,
-    /// Places held on nodes.
-    pub held: Amounts,
     /// Open asks: the size times the count for any place.
     pub pending: Amounts,
+    /// Places held on nodes.
+    pub held: Amounts,
+    /// Opportunistic containers that have not ended.
+    pub opportunistic: Amounts,
 }
 
 static NO_USAGE: Usage =
@@ -69,6 +70,7 @@ impl Usage {
 
 /// A [`Usage`] for each partition.
 #[derive(Clone, Debug, Default)]
+#[repr(C)]
 pub(super) struct Ledger {
     /// The default partition's, which is apart so that a cluster without labels pays nothing for them.
     default: Usage,
@@ -229,23 +231,25 @@ impl Queue {
 
 /// An application, with its present attempt.
 #[derive(Debug)]
+// The fields stay in this order, with those that every grant and end reads first.
+#[repr(C)]
 pub struct Application {
-    pub(super) id: ApplicationId,
-    pub(super) user: User,
     pub(super) queue: QueueKey,
-    pub(super) priority: i32,
-    pub(super) attempt: Option<AttemptId>,
-    pub(super) started: Timestamp,
-    pub(super) awaits_master: bool,
-    pub(super) next_container: u64,
-    pub(super) demand: Demand,
-    pub(super) blacklist: Set<Text>,
-    pub(super) master_blacklist: Set<Text>,
     pub(super) containers: Vec<ContainerKey>,
     /// Grants not yet pulled, oldest first. Those that have ended since are stale keys.
     pub(super) unseen: Vec<ContainerKey>,
+    pub(super) next_container: u64,
+    pub(super) attempt: Option<AttemptId>,
+    pub(super) priority: i32,
+    pub(super) awaits_master: bool,
     pub(super) holds: BTreeSet<NodeKey>,
+    pub(super) demand: Demand,
     pub(super) ledger: Ledger,
+    pub(super) id: ApplicationId,
+    pub(super) started: Timestamp,
+    pub(super) blacklist: Set<Text>,
+    pub(super) master_blacklist: Set<Text>,
+    pub(super) user: User,
 }
 
 getters!(Application {
@@ -360,12 +364,15 @@ impl Allocation {
         self.is_live
     }
 
-    /// Whether the two differ in nothing that a token states but their numbers and nodes.
+    /// Whether `other` has the next number, and differs in nothing else that a token states but its node.
     #[inline]
-    pub(crate) fn is_like(&self, other: &Self) -> bool {
+    pub(crate) fn is_followed_by(&self, other: &Self) -> bool {
         let terms = |of: &Self| {
             (of.id.attempt(), of.created, of.priority, of.request_id, of.asked_partition, of.version, of.execution_type)
         };
-        terms(self) == terms(other) && self.size == other.size && self.tags == other.tags
+        self.id.number().checked_add(1) == Some(other.id.number())
+            && terms(self) == terms(other)
+            && self.size == other.size
+            && self.tags == other.tags
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     KeyKind, MasterKey,
-    seal::{Series, open, peek, seal},
+    seal::{NodeWords, Series, check, peek},
 };
 use crate::records::{
     AmRmToken, AttemptId, Container, ContainerId, ContainerToken, ExecutionType, NmToken, NodeId, Opaque, Resource,
@@ -36,19 +36,20 @@ pub struct MasterClaims {
 impl MasterClaims {
     /// Signs the claims.
     pub fn sign(&self, key: &MasterKey) -> AmRmToken {
-        AmRmToken(seal(KeyKind::Master, self, key))
+        AmRmToken(Series::new(KeyKind::Master, self, key).sign(None, None))
     }
 
     /// The claims of a token that one of `keys` signed.
     pub fn verify<'k>(token: &AmRmToken, keys: impl IntoIterator<Item = &'k MasterKey>) -> Result<Self, TokenError> {
-        open(KeyKind::Master, token.as_bytes(), keys)
+        Ok(peek(check(KeyKind::Master, token.as_bytes(), keys)?).ok_or(TokenError::Malformed)?.0)
     }
 }
 
 impl AmRmToken {
     /// The attempt that the token names, which proves nothing.
+    #[inline]
     pub(crate) fn claimed_attempt(&self) -> Option<AttemptId> {
-        peek(self.as_bytes()).map(|claims: MasterClaims| claims.attempt)
+        peek(self.as_bytes()).map(|(claims, _): (MasterClaims, _)| claims.attempt)
     }
 
     /// Compares in constant time.
@@ -71,16 +72,14 @@ pub struct NodeClaims {
 impl NodeClaims {
     /// Signs the claims.
     pub fn sign(&self, key: &MasterKey) -> NmToken {
-        NmToken { node: self.node.clone(), token: Opaque(seal(KeyKind::Node, self, key)) }
-    }
-
-    pub(crate) fn signer(&self, key: &MasterKey) -> NodeSigner {
-        NodeSigner(Series::new(KeyKind::Node, self, &self.node, key))
+        NodeSigner::new(self.attempt, &self.user, key).sign(&self.node, &NodeWords::new(&self.node))
     }
 
     /// The claims of a token that one of `keys` signed.
     pub fn verify<'k>(token: &NmToken, keys: impl IntoIterator<Item = &'k MasterKey>) -> Result<Self, TokenError> {
-        open(KeyKind::Node, token.token.as_bytes(), keys)
+        let signed = check(KeyKind::Node, token.token.as_bytes(), keys)?;
+        let ((attempt, user), tail) = peek(signed).ok_or(TokenError::Malformed)?;
+        Ok(Self { attempt, user, node: postcard::from_bytes(tail).or(Err(TokenError::Malformed))? })
     }
 }
 
@@ -120,11 +119,22 @@ pub struct ContainerClaims {
 impl ContainerClaims {
     /// Signs the claims.
     pub fn sign(&self, key: &MasterKey) -> ContainerToken {
-        ContainerToken(seal(KeyKind::Container, self, key))
+        self.clone().into_signer(key).sign(self.id, &NodeWords::new(&self.node))
     }
 
-    pub(crate) fn signer(&self, key: &MasterKey) -> ContainerSigner {
-        ContainerSigner(Series::new(KeyKind::Container, self, &(self.id.number(), &self.node), key))
+    /// A signer of claims like these. Their container's number and node do not count.
+    #[inline]
+    pub(crate) fn into_signer(mut self, key: &MasterKey) -> ContainerSigner {
+        (self.id, self.node) = (self.id.attempt().container(0), NodeId { host: Text::EMPTY, port: 0 });
+        ContainerSigner(Series::new(KeyKind::Container, &self, key))
+    }
+
+    /// What a token claims, which proves nothing.
+    pub(crate) fn peek(bytes: &[u8]) -> Option<Self> {
+        let (claims, tail) = peek::<Self>(bytes)?;
+        let (number, node) = tail.split_first_chunk()?;
+        let id = claims.id.attempt().container(u64::from_le_bytes(*number));
+        Some(Self { id, node: postcard::from_bytes(node).ok()?, ..claims })
     }
 
     /// The claims of a token that one of `keys` signed. Expiry and node are the caller's to check.
@@ -132,7 +142,7 @@ impl ContainerClaims {
         token: &ContainerToken,
         keys: impl IntoIterator<Item = &'k MasterKey>,
     ) -> Result<Self, TokenError> {
-        open(KeyKind::Container, token.as_bytes(), keys)
+        Self::peek(check(KeyKind::Container, token.as_bytes(), keys)?).ok_or(TokenError::Malformed)
     }
 
     /// The container that the claims describe, with `token` as its token.
@@ -147,17 +157,22 @@ pub(crate) struct NodeSigner(Series<56>);
 
 impl NodeSigner {
     #[inline]
-    pub(crate) fn sign(&self, node: &NodeId) -> NmToken {
-        NmToken { node: node.clone(), token: Opaque(self.0.sign(node)) }
+    pub(crate) fn new(attempt: AttemptId, user: &str, key: &MasterKey) -> Self {
+        Self(Series::new(KeyKind::Node, &(attempt, user), key))
+    }
+
+    #[inline(always)]
+    pub(crate) fn sign(&self, node: &NodeId, words: &NodeWords) -> NmToken {
+        NmToken { node: node.clone(), token: Opaque(self.0.sign(None, Some(words))) }
     }
 }
 
 /// Signs [`ContainerClaims`] of one attempt that differ only in their ids and nodes.
-pub(crate) struct ContainerSigner(Series<80>);
+pub(crate) struct ContainerSigner(Series<96>);
 
 impl ContainerSigner {
-    #[inline]
-    pub(crate) fn sign(&self, id: ContainerId, node: &NodeId) -> ContainerToken {
-        ContainerToken(self.0.sign(&(id.number(), node)))
+    #[inline(always)]
+    pub(crate) fn sign(&self, id: ContainerId, node: &NodeWords) -> ContainerToken {
+        ContainerToken(self.0.sign(Some(id.number()), Some(node)))
     }
 }

@@ -20,5 +20,7 @@ mod claims;
 mod key;
 mod seal;
 
+pub(crate) use claims::NodeSigner;
 pub use claims::{ContainerClaims, MasterClaims, NodeClaims, TokenError};
 pub use key::{KeyId, KeyKind, MasterKey, Secret};
+pub(crate) use seal::NodeWords;

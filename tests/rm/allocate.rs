@@ -137,3 +137,25 @@ fn after_many_empty_calls_every_rule_still_holds() {
     rig.kill(master.app());
     assert_eq!(refusal(rig.call(&mut master, |request| request)), AllocateError::AttemptNotFound(master.attempt));
 }
+
+#[test]
+fn a_repeated_call_gets_the_very_same_reply_even_after_the_keys_have_changed() {
+    let day = minutes(24 * 60);
+    let config =
+        config().master_key_interval(day * 30).node_key_interval(minutes(31)).container_key_interval(minutes(31));
+    for wait in [0, 50] {
+        let mut rig =
+            Rig::with(config.clone().master_expiry(day), &["n1", "a-host-with-a-name-too-long-to-be-kept-inline"]);
+        let mut master = rig.unmanaged(job());
+        rig.register(&mut master).unwrap();
+        let done = rig.task(&mut master, "n1");
+        rig.ask(&mut master, 10);
+        rig.exit(&done, 3);
+        rig.beat("a-host-with-a-name-too-long-to-be-kept-inline");
+        let request = AllocateRequest::new(master.response_id);
+        let first = (*rig.allocate(&master.token, request.clone()).unwrap()).clone();
+        assert_eq!((first.allocated.len(), first.nm_tokens.len(), first.completed.len()), (10, 1, 1));
+        rig.live(minutes(wait), &mut []);
+        assert_eq!(*rig.allocate(&master.token, request).unwrap(), first);
+    }
+}

@@ -78,7 +78,7 @@ impl Fair {
             app.attempt.avoided = avoided.map(|(key, node)| (key, node.capacity().clone())).collect();
         }
         let mut available = unused(books);
-        for (key, capacity) in &app.attempt.avoided {
+        for (key, capacity) in if app.has_blacklist { &app.attempt.avoided[..] } else { &[] } {
             // In Hadoop a node that has left stays on the list, wholly free.
             let gone = (!self.config.is_standalone).then_some(capacity);
             if let Some(free) = books.node(*key).map(Node::free).or(gone) {

@@ -300,11 +300,9 @@ impl Fair {
         container: ContainerKey,
         books: &Books,
     ) {
-        let state = &mut self.apps[app];
+        let (is_counting, state) = (self.delays_locality(), &mut self.apps[app]);
         let (awaits_master, attempt) = (state.awaits_master(), &mut state.attempt);
-        if !attempt.patience.is_empty()
-            && let Some(patience) = attempt.patience.get_mut(&key)
-        {
+        if is_counting && let Some(patience) = attempt.patience.get_mut(&key) {
             patience.level = patience.level.min(level);
         }
         if let Some(outline) = &mut attempt.outline {

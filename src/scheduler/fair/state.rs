@@ -102,29 +102,30 @@ pub(super) struct Outline {
     pub(super) is_loose: bool,
 }
 
-/// What starts afresh with each attempt.
+/// What starts afresh with each attempt. The fields are in the order written: first those that every turn reads.
 #[derive(Debug, Default)]
+#[repr(C)]
 pub(super) struct AttemptState {
     pub(super) status: Status,
+    /// `None` while it has to be worked out.
+    pub(super) outline: Option<Outline>,
+    /// As of the last update.
+    pub(super) demand: Amounts,
+    /// The ask that its leaf counts offers for, and the leaf's count when that began.
+    pub(super) tallied: Option<Box<(AskKey, u64)>>,
+    pub(super) starvation: Option<Box<Starvation>>,
+    pub(super) has_even_share: bool,
+    pub(super) is_avoided_stale: bool,
+    /// Its share, but for the types in which it has its leaf's even one.
+    pub(super) share: Amounts,
+    /// The blacklisted nodes and their capacities, as of the last change to the blacklist.
+    pub(super) avoided: Vec<(NodeKey, Amounts)>,
+    pub(super) patience: Map<AskKey, Patience>,
+    /// Its ApplicationMaster's container, which counts until the attempt stops.
+    pub(super) master: Option<(ContainerKey, Amounts)>,
     /// Its keys in its leaf's `runnable` or `waiting`, and in its user's `waiting`.
     pub(super) joined: u64,
     pub(super) arrived: u64,
-    /// As of the last update.
-    pub(super) demand: Amounts,
-    /// Its share, but for the types in which it has its leaf's even one.
-    pub(super) share: Amounts,
-    pub(super) has_even_share: bool,
-    /// Its ApplicationMaster's container, which counts until the attempt stops.
-    pub(super) master: Option<(ContainerKey, Amounts)>,
-    /// `None` while it has to be worked out.
-    pub(super) outline: Option<Outline>,
-    pub(super) patience: Map<AskKey, Patience>,
-    /// The ask that its leaf counts offers for, and the leaf's count when that began.
-    pub(super) tallied: Option<Box<(AskKey, u64)>>,
-    /// The blacklisted nodes and their capacities, as of the last change to the blacklist.
-    pub(super) avoided: Vec<(NodeKey, Amounts)>,
-    pub(super) is_avoided_stale: bool,
-    pub(super) starvation: Option<Box<Starvation>>,
 }
 
 #[derive(Debug, Default)]
@@ -138,6 +139,7 @@ pub(super) struct Starvation {
 }
 
 #[derive(Debug, Default)]
+#[repr(C)]
 pub(super) struct AppState {
     pub(super) queue: QueueKey,
     pub(super) is_managed: bool,
@@ -145,9 +147,9 @@ pub(super) struct AppState {
     pub(super) has_blacklist: bool,
     /// Whether its demand is to be renewed.
     pub(super) is_touched: bool,
+    pub(super) attempt: AttemptState,
     /// The sum of its containers that are about to be preempted.
     pub(super) doomed: Amounts,
-    pub(super) attempt: AttemptState,
 }
 
 impl AppState {

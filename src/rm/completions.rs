@@ -1,0 +1,77 @@
+//! The ends of an application's containers, from when they are known until its ApplicationMaster (AM) has heard.
+
+use slotmap::SlotMap;
+
+use super::{NodeRef, lease::Leases, node::Node};
+use crate::records::ContainerStatus;
+
+/// How many entries the list first makes room for, and keeps room for when it is empty.
+const ROOM: usize = 12;
+
+/// A container's end, and the node that can forget it once its AM has heard.
+#[derive(Debug)]
+pub(super) struct Completion {
+    pub(super) node: NodeRef,
+    pub(super) status: ContainerStatus,
+}
+
+impl Completion {
+    /// Lets its node forget the container.
+    #[inline]
+    pub(super) fn forget(&self, nodes: &mut SlotMap<NodeRef, Node>, leases: &mut Leases) {
+        if let Some(node) = nodes.get_mut(self.node) {
+            node.forget(self.status.id);
+            leases.recall(self.node);
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Completions {
+    list: Vec<Completion>,
+    /// How many of the first were in the last reply, which the next call acknowledges.
+    told: usize,
+}
+
+impl Completions {
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.list.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, completion: Completion) {
+        if self.list.capacity() == 0 {
+            self.list.reserve_exact(ROOM);
+        }
+        self.list.push(completion);
+    }
+
+    /// Those of the last reply.
+    #[inline]
+    pub(super) fn told(&self) -> impl Iterator<Item = &ContainerStatus> {
+        self.list[..self.told].iter().map(|completion| &completion.status)
+    }
+
+    /// Hands those of the last reply to `heard`, and counts the others as told.
+    #[inline]
+    pub(super) fn advance(&mut self, heard: impl FnMut(&Completion)) {
+        if self.told > 0 {
+            self.list[..self.told].iter().for_each(heard);
+            self.list.drain(..self.told);
+            if self.list.is_empty() && self.list.capacity() > ROOM {
+                self.list = Vec::new();
+            }
+        }
+        self.told = self.list.len();
+    }
+
+    /// Has those of the last reply told again, after the others.
+    pub(super) fn retell(&mut self) {
+        self.list.rotate_left(std::mem::take(&mut self.told));
+    }
+
+    pub(super) fn into_vec(self) -> Vec<Completion> {
+        self.list
+    }
+}
