@@ -8,6 +8,7 @@
 //! | Write an AM | [`am`] |
 //! | Test it on virtual time | [`sim`] |
 //! | Run it with real processes | `local` (feature `local`) |
+//! | Run it on real YARN, or stand in for YARN in Java tests | `hadoop` (feature `hadoop`) |
 //! | Use queues and fair sharing in your own scheduler, or write a policy | [`scheduler`] |
 //! | Embed the RM or NM in a host of your own | the loop below, [`rm`] and [`nm`] |
 //!
@@ -77,10 +78,11 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `formats` | Readers for Hadoop's configuration files and for scripts of calls |
+//! | `hadoop` | Hadoop's RPC: clients, a host for real YARN and a server; includes `formats` and `local` |
 //! | `local` | A cluster on the real clock, with real processes and a state file (Unix only) |
 //! | `proptest` | Strategies and runners that fuzz ApplicationMasters, policies and machines |
 //! | `replay` | Readers for workload traces, their replay and its reports; includes `formats` |
-//! | `cli` | The `worsted` command; includes `formats`, `local` and `replay` |
+//! | `cli` | The `worsted` command; includes all of the above |
 
 pub mod am;
 pub mod apps;
@@ -88,6 +90,8 @@ pub mod apps;
 pub mod formats;
 #[cfg(feature = "proptest")]
 pub mod fuzz;
+#[cfg(feature = "hadoop")]
+pub mod hadoop;
 pub mod host;
 #[cfg(feature = "local")]
 pub mod local;

@@ -48,6 +48,8 @@ mod trial;
 pub use error::{Failure, FuzzError};
 pub use fuzzer::{Fuzzer, Subject};
 pub use nm::{Nm, nm};
+#[cfg(feature = "hadoop")]
+pub(crate) use plan::LivePlan;
 pub use plan::{Am, am};
 pub use report::{Report, StepCount};
 pub use rm::{Rm, policy, rm};

@@ -23,9 +23,6 @@ use crate::{
 
 pub(super) const MAX_NODES: usize = 100_000;
 
-/// The port in every node's id. Nothing listens on it.
-const PORT: u16 = 8041;
-
 pub(super) type PolicyFactory = Box<dyn FnMut() -> Box<dyn Policy> + Send>;
 
 /// Settings for a [`Cluster`]. Mistakes in them are reported by [`build`](Self::build).
@@ -127,7 +124,7 @@ impl<P: Platform> Builder<P> {
         let mut nodes = Map::with_capacity_and_hasher(places.len(), Default::default());
         let interval = self.rm_config.node_heartbeat_interval;
         for (index, (host, (rack, capacity))) in places.into_iter().enumerate() {
-            let id = NodeId::new(host.clone(), PORT);
+            let id = NodeId::new(host.clone(), platform.port(index));
             let config =
                 NmConfig::new(id.clone(), capacity).rack(rack).heartbeat_offset(platform.phase(index, interval));
             let mut config = platform.node_config(&host, config);

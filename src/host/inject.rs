@@ -161,6 +161,7 @@ impl<P: Platform> Cluster<P> {
     }
 
     pub(super) fn apply(&mut self, fault: Fault) -> Result<(), FaultError> {
+        let fault = self.aim_at_guest(fault)?;
         let node = self.check_form(&fault)?;
         self.check_target(&fault, node)?;
         self.record(EventKind::Fault(fault.clone()));

@@ -45,6 +45,22 @@ pub(super) struct Masters {
 }
 
 impl Masters {
+    pub(super) fn add(
+        &mut self,
+        attempt: AttemptId,
+        machine: Box<dyn RawMaster>,
+        container: Option<ContainerId>,
+        seat: Seat,
+    ) -> MasterId {
+        self.started += 1;
+        let id = MasterId { application: attempt.application(), serial: self.started };
+        self.running.insert(
+            id,
+            Master { attempt, machine, container, seat, frozen: None, parked: None, alarm: Alarm::default() },
+        );
+        id
+    }
+
     /// The application's newest running one. Older ones linger until their nodes are told to stop them.
     pub(super) fn newest(&self, application: ApplicationId) -> Option<MasterId> {
         let (&id, _) = self.running.range(..=MasterId { application, serial: u64::MAX }).next_back()?;
@@ -77,13 +93,8 @@ impl<P: Platform> Cluster<P> {
         let seat = self.seat(attempt, startup.container.as_ref().map(|(_, node)| node));
         let hosting = self.applications.get_mut(&attempt.application())?;
         let machine = hosting.factory.as_mut()?(attempt);
-        self.masters.started += 1;
-        let id = MasterId { application: attempt.application(), serial: self.masters.started };
         let container = startup.container.as_ref().map(|&(container, _)| container);
-        self.masters.running.insert(
-            id,
-            Master { attempt, machine, container, seat, frozen: None, parked: None, alarm: Alarm::default() },
-        );
+        let id = self.masters.add(attempt, machine, container, seat);
         (hosting.latest, hosting.remains, hosting.is_listening) = (Some(id), None, true);
         let inputs = [AmInput::Start(startup)].into_iter().chain(hosting.mailbox.drain(..).map(AmInput::Message));
         self.queue.extend(inputs.map(|input| Message::ToMaster(id, input)));
@@ -231,10 +242,7 @@ impl<P: Platform> Cluster<P> {
         if self.applications.get(&id.application).is_none_or(|hosting| hosting.latest != Some(id)) {
             return Err(Text::from_static("this is no longer the application's ApplicationMaster"));
         }
-        if bytes.len() > MAX_BYTES {
-            return Err(format!("{} bytes are over the limit of {MAX_BYTES}", bytes.len()).into());
-        }
-        Ok(())
+        check_size(bytes)
     }
 
     pub(super) fn locate(&self, host: &str) -> Result<Location, Text> {
@@ -243,7 +251,14 @@ impl<P: Platform> Cluster<P> {
     }
 }
 
-fn check_file_name(name: &str) -> Result<(), Text> {
+pub(crate) fn check_size(bytes: &[u8]) -> Result<(), Text> {
+    if bytes.len() > MAX_BYTES {
+        return Err(format!("{} bytes are over the limit of {MAX_BYTES}", bytes.len()).into());
+    }
+    Ok(())
+}
+
+pub(crate) fn check_file_name(name: &str) -> Result<(), Text> {
     if matches!(name, "" | "." | "..") || name.len() > 200 || name.contains(['/', '\\', '\0']) {
         return Err(format!("{name:?} is not a plain file name of at most 200 bytes").into());
     }

@@ -31,6 +31,7 @@ mod event;
 mod exchange;
 mod fault;
 mod framework;
+mod guests;
 mod inject;
 mod intercept;
 mod machines;
@@ -64,6 +65,11 @@ pub(crate) use platform::{Backend, Happening, NodeRun};
 pub use platform::{Platform, PlatformError};
 pub use standstill::{Holder, Standstill};
 pub(crate) use wire::{Question, Seat};
+#[cfg(feature = "hadoop")]
+pub(crate) use {
+    masters::{check_file_name, check_size},
+    wire::Answer,
+};
 
 /// Compiles and runs the guide's examples.
 #[cfg(doctest)]

@@ -31,6 +31,9 @@ pub trait Backend: Sized + Send + 'static {
     /// Whether containers have real folders, which a crash of their node would leave behind.
     const HAS_FOLDERS: bool;
 
+    /// Whether ApplicationMasters that run elsewhere call in.
+    const HAS_GUESTS: bool = false;
+
     /// Hears of every event, whatever the log's limit.
     fn observe(&mut self, _event: &Event) {}
 
@@ -68,6 +71,11 @@ pub trait Backend: Sized + Send + 'static {
 
     /// A node's settings, given those that the cluster chose. Called once for each node.
     fn node_config(&mut self, host: &str, config: NmConfig) -> NmConfig;
+
+    /// The port in the id of the node number `index`. By default nothing listens on it.
+    fn port(&self, _index: usize) -> u16 {
+        8041
+    }
 
     /// How far into the heartbeat interval the node number `index` begins.
     fn phase(&self, _index: usize, _interval: Duration) -> Duration {
@@ -145,6 +153,9 @@ pub enum Happening {
     Message(ApplicationId, Box<dyn Any + Send>),
     /// Another thread wants the current run to stop.
     Interrupt,
+    /// Another thread wants the current run to look at its condition.
+    #[cfg_attr(not(feature = "hadoop"), allow(dead_code, reason = "only a server has such threads"))]
+    Wake,
 }
 
 /// A failure of the files or processes under a cluster.

@@ -129,6 +129,7 @@ impl<P: Platform> Cluster<P> {
             match next {
                 None => break,
                 Some(Happening::Interrupt) => return Err(RunError::Interrupted),
+                Some(Happening::Wake) => {}
                 Some(Happening::Node(node, input)) => self.tell_node(node, input),
                 Some(Happening::Message(application, message)) => drop(self.forward(application, message)),
             }

@@ -7,12 +7,12 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 /// Makes a folder and its missing parents, for the owner alone.
-pub(super) fn create_folder(path: &Path) -> io::Result<()> {
+pub(crate) fn create_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
 /// Makes a folder under the system's temporary one, for the owner alone.
-pub(super) fn temporary_folder() -> io::Result<tempfile::TempDir> {
+pub(crate) fn temporary_folder() -> io::Result<tempfile::TempDir> {
     tempfile::Builder::new().prefix("worsted-").permissions(Permissions::from_mode(0o700)).tempdir()
 }
 
@@ -24,7 +24,7 @@ pub(super) fn private() -> OpenOptions {
 }
 
 /// Opens a file to read. Anything but a regular file is refused, as a pipe or a device could block for ever.
-pub(super) fn open_regular(path: &Path) -> io::Result<File> {
+pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file"));
     }
@@ -41,7 +41,7 @@ pub(super) fn sibling(path: &Path, suffix: &str) -> PathBuf {
 /// Replaces the file at `path`, so that a crash leaves either the old bytes or the new. Returns it, open to write.
 ///
 /// The temporary name is fixed, so crashes cannot pile up leftovers. The caller must be the only writer.
-pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<File> {
+pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<File> {
     let temporary = sibling(path, ".tmp");
     allow_missing(fs::remove_file(&temporary))?;
     let mut file = private().write(true).create_new(true).open(&temporary)?;
@@ -52,8 +52,17 @@ pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<File> {
     Ok(file)
 }
 
+/// Makes a file appear all at once, with exactly this mode. Unlike [`replace`], it may be lost in a crash.
+#[cfg(feature = "hadoop")]
+pub(crate) fn put(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(parent(path))?;
+    file.write_all(bytes)?;
+    file.as_file().set_permissions(Permissions::from_mode(mode))?;
+    Ok(file.persist(path).map(drop)?)
+}
+
 /// The folder that holds `path`.
-pub(super) fn parent(path: &Path) -> &Path {
+pub(crate) fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
@@ -73,7 +82,7 @@ pub(super) fn remove_folder(path: &Path) -> io::Result<()> {
 }
 
 /// Treats "no such file" as success.
-pub(super) fn allow_missing(result: io::Result<()>) -> io::Result<()> {
+pub(crate) fn allow_missing(result: io::Result<()>) -> io::Result<()> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         other => other,

@@ -1,12 +1,12 @@
 //! Fills and removes working folders, off the thread that drives the machines.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
+use std::{fs, io};
 
 use super::archive::{self, Allowance};
 use super::disk;
@@ -97,10 +97,22 @@ fn fetch_all(order: &Localize, allowance: &mut Allowance) -> Result<(), Text> {
     let folder = &order.work_dir;
     disk::create_folder(folder).map_err(|error| format!("cannot create {}: {error}", folder.display()))?;
     for (name, resource) in &order.resources {
-        fetch(folder, Path::new(name.as_str()), resource, allowance)
+        fetch_or_replace(folder, Path::new(name.as_str()), resource, allowance)
             .map_err(|error| format!("cannot localize {name} from {}: {error}", resource.source))?;
     }
     Ok(())
+}
+
+/// A container that is re-initialised may have something of that name, which stays until the new one is whole.
+fn fetch_or_replace(folder: &Path, name: &Path, resource: &LocalResource, allowance: &mut Allowance) -> io::Result<()> {
+    let target = archive::place(folder, name)?;
+    if target.symlink_metadata().is_err() {
+        return fetch(folder, name, resource, allowance);
+    }
+    let aside = tempfile::tempdir_in(folder)?;
+    fetch(aside.path(), Path::new("new"), resource, allowance)?;
+    fs::rename(&target, aside.path().join("old"))?;
+    fs::rename(aside.path().join("new"), &target)
 }
 
 fn fetch(folder: &Path, name: &Path, resource: &LocalResource, allowance: &mut Allowance) -> io::Result<()> {
@@ -127,7 +139,7 @@ fn fetch(folder: &Path, name: &Path, resource: &LocalResource, allowance: &mut A
 }
 
 /// The path in a source, which is a path or a `file:` URL. As in Hadoop's paths, `%` is not an escape.
-pub(super) fn local_path(source: &str) -> io::Result<&Path> {
+pub(crate) fn local_path(source: &str) -> io::Result<&Path> {
     let path = match source.strip_prefix("file://") {
         Some(rest) => Some(rest).filter(|rest| rest.starts_with('/')),
         None if source.starts_with("file:/") => source.strip_prefix("file:"),

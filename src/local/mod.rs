@@ -24,7 +24,8 @@
 compile_error!("the `local` feature needs Unix process groups");
 
 mod archive;
-mod disk;
+mod clock;
+pub(crate) mod disk;
 mod files;
 mod folder;
 mod platform;
@@ -34,6 +35,9 @@ mod state_file;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::Sender;
 
+pub(crate) use self::clock::Clock;
+#[cfg(feature = "hadoop")]
+pub(crate) use self::files::local_path;
 pub use self::platform::Local;
 pub use self::state_file::{StateFile, StateFileError, StateFileProblem};
 use crate::am::Hosted;

@@ -5,13 +5,13 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 use std::{env, fmt, fs};
 
 use super::files::{self, Files};
 use super::folder::Folder;
 use super::process::Processes;
-use super::{Logs, disk};
+use super::{Clock, Logs, disk};
 use crate::host::{Backend, Happening, NOT_RUN, NodeRun, Platform, PlatformError};
 use crate::nm::{Localize, NmConfig, NmInput, Signal, Spawn};
 use crate::records::{ApplicationId, ContainerId, ExitStatus, Text, Timestamp};
@@ -30,10 +30,9 @@ pub struct Local {
     processes: Processes,
     files: Files,
     pub(super) folder: Folder,
-    pub(super) sender: Sender<Happening>,
+    pub(crate) sender: Sender<Happening>,
     happenings: Receiver<Happening>,
-    /// One reading of both clocks. Time is counted from here, so setting the system's clock does not move it.
-    started: (Timestamp, Instant),
+    clock: Clock,
 }
 
 /// What the builder's local methods set.
@@ -55,6 +54,30 @@ impl fmt::Debug for Local {
     }
 }
 
+impl Local {
+    /// Starts a process, with `more` variables than its node has given it.
+    pub(crate) fn spawn_with(&mut self, node: NodeRun, order: Spawn, more: &[(&str, &str)]) {
+        let Spawn { container, run, command, environment, work_dir, log_dir, .. } = order;
+        let (sender, logs) = (self.sender.clone(), log_dir.clone());
+        let report = move |exit: io::Result<i32>| {
+            let (status, diagnostics) = match exit {
+                Ok(0) => (ExitStatus(0), Text::EMPTY),
+                Ok(code) => (ExitStatus(code), explain(code, &logs)),
+                Err(error) => (NOT_RUN, format!("cannot run the command: {error}").into()),
+            };
+            let _ = sender.send(Happening::Node(node, NmInput::Exited { container, run, status, diagnostics }));
+        };
+        let variables =
+            environment.iter().map(|(name, value)| (name.as_str(), value.as_str())).chain(more.iter().copied());
+        let started = disk::create_folder(&work_dir)
+            .and_then(|()| disk::create_folder(&log_dir))
+            .and_then(|()| self.processes.spawn(container, &command, variables, (&work_dir, &log_dir), report.clone()));
+        if let Err(error) = started {
+            report(Err(error));
+        }
+    }
+}
+
 impl Platform for Local {}
 
 impl Backend for Local {
@@ -63,19 +86,18 @@ impl Backend for Local {
     const EAGER: bool = true;
     const HAS_FOLDERS: bool = true;
 
-    #[expect(clippy::disallowed_methods, reason = "this is the host that says what time it is")]
     fn open(options: Options) -> Result<Self, PlatformError> {
         let failed = |error| PlatformError::new(format!("cannot start a local cluster: {error}"));
         let folder = Folder::open(options.folder)?;
         let (sender, happenings) = mpsc::channel();
-        let since_epoch = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+
         Ok(Self {
             processes: Processes::new().map_err(failed)?,
             files: Files::new(options.resource_limit).map_err(failed)?,
             folder,
             sender,
             happenings,
-            started: (Timestamp::ZERO + since_epoch, Instant::now()),
+            clock: Clock::start(),
         })
     }
 
@@ -94,7 +116,7 @@ impl Backend for Local {
     }
 
     fn now(&mut self) -> Timestamp {
-        self.started.0 + self.started.1.elapsed()
+        self.clock.now()
     }
 
     fn secret(&mut self) -> Result<Secret, PlatformError> {
@@ -126,29 +148,11 @@ impl Backend for Local {
     }
 
     fn spawn(&mut self, node: NodeRun, order: Box<Spawn>) {
-        let Spawn { container, run, command, environment, work_dir, log_dir, .. } = *order;
-        let (sender, logs) = (self.sender.clone(), log_dir.clone());
-        let report = move |exit: io::Result<i32>| {
-            let (status, diagnostics) = match exit {
-                Ok(0) => (ExitStatus(0), Text::EMPTY),
-                Ok(code) => (ExitStatus(code), explain(code, &logs)),
-                Err(error) => (NOT_RUN, format!("cannot run the command: {error}").into()),
-            };
-            let _ = sender.send(Happening::Node(node, NmInput::Exited { container, run, status, diagnostics }));
-        };
-        let started = disk::create_folder(&work_dir).and_then(|()| disk::create_folder(&log_dir)).and_then(|()| {
-            self.processes.spawn(container, &command, environment.iter(), (&work_dir, &log_dir), report.clone())
-        });
-        if let Err(error) = started {
-            report(Err(error));
-        }
+        self.spawn_with(node, *order, &[]);
     }
 
     fn signal(&mut self, container: ContainerId, signal: Signal) {
-        match signal {
-            Signal::Terminate => self.processes.terminate(container),
-            Signal::Kill => self.processes.kill(container),
-        }
+        self.processes.signal(container, signal.number());
     }
 
     fn remove_folder(&mut self, folder: &Path) {
@@ -184,8 +188,7 @@ impl Backend for Local {
     }
 
     fn wait(&mut self, until: Timestamp) -> Option<Happening> {
-        let left = until.since(self.started.0).saturating_sub(self.started.1.elapsed());
-        self.happenings.recv_timeout(left).ok()
+        self.happenings.recv_timeout(self.clock.until(until)).ok()
     }
 }
 

@@ -138,18 +138,11 @@ impl Processes {
         Ok(())
     }
 
-    /// Sends SIGTERM to the container's group, if it has one.
-    pub(super) fn terminate(&self, container: ContainerId) {
-        self.signal(container, Signal::TERM);
-    }
-
-    /// Sends SIGKILL to the container's group, if it has one.
-    pub(super) fn kill(&self, container: ContainerId) {
-        self.signal(container, Signal::KILL);
-    }
-
-    fn signal(&self, container: ContainerId, signal: Signal) {
-        if let Some(group) = self.shared.groups.lock().live.get_mut(&container) {
+    /// Sends the signal of this number to the container's group, if it has one.
+    pub(super) fn signal(&self, container: ContainerId, number: i32) {
+        if let Some((group, signal)) =
+            self.shared.groups.lock().live.get_mut(&container).zip(Signal::from_named_raw(number))
+        {
             group.signal(signal);
         }
     }
@@ -171,7 +164,7 @@ impl Drop for Processes {
 
 impl Group {
     fn signal(&mut self, signal: Signal) {
-        self.in_grace = signal == Signal::TERM;
+        self.in_grace = signal == Signal::TERM || (self.in_grace && signal != Signal::KILL);
         self.leaders.extend(offshoots(&self.leaders));
         for &group in &self.leaders {
             // This fails only if no member is left, or none that we may signal.

@@ -6,7 +6,9 @@ mod queues;
 mod replay;
 mod rumen2sls;
 mod script;
+mod serve;
 mod shell;
+mod yarn;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -25,7 +27,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the roles of a framework description, on a cluster inside this process
+    /// Run the roles of a framework description, on a cluster inside this process or on YARN
     Launch(Box<launch::Flags>),
     /// Check a scheduler's configuration, and print its queues with their guarantees and limits
     Queues(queues::Flags),
@@ -33,8 +35,12 @@ enum Command {
     Replay(Box<replay::Flags>),
     /// Convert a Rumen trace to the jobs and nodes of the Scheduler Load Simulator
     Rumen2sls(rumen2sls::Flags),
-    /// Run a command or a script in each of N containers, on a cluster inside this process
+    /// Stand in for YARN in the tests of a Java application, and check its ApplicationMaster
+    Serve(Box<serve::Flags>),
+    /// Run a command or a script in each of N containers, on a cluster inside this process or on YARN
     Shell(Box<shell::Flags>),
+    #[command(hide = true)]
+    ShellMaster,
     /// Play JSON Lines steps from standard input to a ResourceManager, and print what each observes
     #[command(after_help = script::EXAMPLE)]
     Script,
@@ -64,6 +70,8 @@ fn main() -> ExitCode {
         Ok(Command::Replay(flags)) => replay::run(&flags),
         Ok(Command::Rumen2sls(flags)) => rumen2sls::run(&flags),
         Ok(Command::Shell(flags)) => shell::run(&flags),
+        Ok(Command::Serve(flags)) => serve::run(&flags),
+        Ok(Command::ShellMaster) => shell::be_master(),
         Ok(Command::Script) => script::run(),
         Err(error) => Ok(explain(&error)),
     };
@@ -95,6 +103,11 @@ fn explain(error: &clap::Error) -> ExitCode {
         ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand => Failure::OTHER.into(),
         _ => Failure::USAGE.into(),
     }
+}
+
+/// The variables that a configuration file can name: those that are text.
+fn environment() -> impl Iterator<Item = (String, String)> {
+    env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
 }
 
 /// Writes a line to standard error, in one piece. Unlike `eprintln!`, it does not panic if that is closed.

@@ -1,6 +1,5 @@
 //! `worsted queues`: checks a scheduler's configuration and prints its queues.
 
-use std::env;
 use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -17,8 +16,7 @@ pub(crate) struct Flags {
 }
 
 pub(crate) fn run(flags: &Flags) -> Result<ExitCode, Failure> {
-    let environment = env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    let site = Site::read(&flags.path, environment).map_err(Failure::other)?;
+    let site = Site::read(&flags.path, crate::environment()).map_err(Failure::other)?;
     for setting in &site.unsupported {
         say(format_args!("warning: {setting}"));
     }

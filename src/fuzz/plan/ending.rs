@@ -20,8 +20,8 @@ impl<A: Hosted> Stage<'_, A> {
         let (app, subject) = (self.app, self.subject);
         // Lasting faults have booked their own cures, and armed ones strike only once. A drained node has to be
         // fetched.
-        if self.has_drained {
-            self.run(self.horizon.since(self.cluster.now()), |cluster| cluster.is_over(app.id()))?;
+        if self.marks.has_drained {
+            self.run(self.marks.horizon.since(self.cluster.now()), |cluster| cluster.is_over(app.id()))?;
             for fault in self.heal()? {
                 _ = self.cluster.inject(fault);
             }
@@ -46,7 +46,7 @@ impl<A: Hosted> Stage<'_, A> {
             self.stop_service()?;
             unfired = self.heal()?;
         }
-        for (fault, verb) in std::mem::take(&mut self.armed) {
+        for (fault, verb) in std::mem::take(&mut self.marks.armed) {
             match unfired.iter().position(|it| *it == fault) {
                 Some(index) => drop(unfired.swap_remove(index)),
                 None => self.trial.report.count_fired(verb),
@@ -72,7 +72,7 @@ impl<A: Hosted> Stage<'_, A> {
     /// An attempt may die of an armed fault with the message in hand, so each new one gets it too.
     fn stop_service(&mut self) -> Result<(), Stop> {
         let (Some(stop), app) = (&self.subject.stop, self.app) else { return Ok(()) };
-        for _ in 0..=self.armed.len() {
+        for _ in 0..=self.marks.armed.len() {
             let told = self.cluster.running_attempt(app);
             self.cluster.send(app, stop());
             let is_new = |cluster: &Cluster| cluster.running_attempt(app) > told;

@@ -4,23 +4,50 @@ use std::time::Duration;
 
 use super::{
     rival::Rival,
-    stage::{Stage, WRITE_TIME},
+    stage::WRITE_TIME,
     steps::{Drift, Op, Peers, Role, Side, Topic, Way},
 };
 use crate::{
-    am::Hosted,
     collections::Set,
     fuzz::grammar::nth,
-    host::{self, Action, CrashPoint, Fault, Select},
+    host::{self, Action, Cluster, CrashPoint, Fault, Platform, Process, Select},
     protocol::{ClientProtocol, NodeHealth},
-    records::{ContainerId, NodeState, Submission, Text, secs},
+    records::{ApplicationId, ContainerId, NodeState, Submission, Text, Timestamp, secs},
     rm::Grace,
 };
 
-impl<A: Hosted> Stage<'_, A> {
+/// What a plan's steps have left behind.
+#[derive(Default)]
+pub(super) struct Marks {
+    /// The faults that were armed, each with its step's verb.
+    pub(super) armed: Vec<(Fault, usize)>,
+    /// The nodes that a step has taken down, and when it brings each back.
+    outages: Vec<(Text, Timestamp)>,
+    /// When the last lasting fault is cured.
+    pub(super) horizon: Timestamp,
+    pub(super) has_drained: bool,
+}
+
+/// Makes a container's process exit with a status, which only the platform can do.
+pub(super) type Exit<P> = fn(&mut Cluster<P>, ContainerId, i32) -> Option<()>;
+
+/// Does steps to one application.
+pub(super) struct Striker<'a, P: Platform> {
+    pub(super) cluster: &'a mut Cluster<P>,
+    pub(super) app: ApplicationId,
+    /// Its master's container, if the master is a process.
+    pub(super) master: Option<ContainerId>,
+    /// A rival has the queue and the label of this.
+    pub(super) like: &'a Submission,
+    pub(super) marks: &'a mut Marks,
+    pub(super) rivals: &'a mut Vec<ApplicationId>,
+    pub(super) exit: Exit<P>,
+}
+
+impl<P: Platform> Striker<'_, P> {
     /// Returns `None` if there is nothing to hit, or the fault only lies in wait.
     pub(super) fn strike(&mut self, op: Op, verb: usize) -> Option<()> {
-        let app = self.app.id();
+        let app = self.app;
         match op {
             Op::CrashNode { node, time } => self.take_down(node, Fault::CrashNode, time),
             Op::StopNode { node, time } => self.take_down(node, Fault::StopNode, time),
@@ -32,7 +59,8 @@ impl<A: Hosted> Stage<'_, A> {
             }
             Op::Drain { node, time } => {
                 let grace = if time.is_zero() { Grace::None } else { Grace::AtMost(time) };
-                (self.has_drained, self.horizon) = (true, self.horizon.max(self.cluster.now() + time + secs(2)));
+                (self.marks.has_drained, self.marks.horizon) =
+                    (true, self.marks.horizon.max(self.cluster.now() + time + secs(2)));
                 self.now(Fault::Decommission(self.host(node)?, grace))
             }
             Op::Cut { node, peers, way, time } => {
@@ -53,7 +81,7 @@ impl<A: Hosted> Stage<'_, A> {
             }
             Op::Kill { worker } => self.now(Fault::CrashProcess(self.worker(worker)?)),
             Op::Exit { worker, status } => {
-                self.worker(worker).and_then(|worker| self.cluster.exit(worker, status).ok())
+                self.worker(worker).and_then(|worker| (self.exit)(self.cluster, worker, status))
             }
             Op::Preempt { container } => nth(self.containers()?, container).and_then(|id| self.now(Fault::Preempt(id))),
             Op::PreemptAll => self.containers()?.into_iter().fold(None, |any, id| self.now(Fault::Preempt(id)).or(any)),
@@ -73,11 +101,7 @@ impl<A: Hosted> Stage<'_, A> {
             Op::Duplicate { topic } => self.intercept(topic, Action::Duplicate, verb),
 
             Op::Crowd { time } => self.crowd(time),
-            // Two services would only share out the cluster for good.
-            Op::Twin if self.twin.is_none() && self.nature.is_job => {
-                self.twin = self.subject.submit(self.cluster).ok();
-                self.twin.map(drop)
-            }
+
             Op::Twin | Op::Use { .. } | Op::Wait { .. } | Op::Await { .. } | Op::Send => None,
         }
     }
@@ -88,21 +112,21 @@ impl<A: Hosted> Stage<'_, A> {
 
     fn lasting(&mut self, fault: Fault, time: Duration, cure: Fault) -> Option<()> {
         self.now(fault)?;
-        self.horizon = self.horizon.max(self.cluster.now() + time);
+        self.marks.horizon = self.marks.horizon.max(self.cluster.now() + time);
         self.cluster.at(self.cluster.now() + time, cure).ok()
     }
 
     fn take_down(&mut self, pick: usize, fault: fn(Text) -> Fault, time: Duration) -> Option<()> {
         let host = self.host(pick)?;
         self.lasting(fault(host.clone()), time, Fault::RestartNode(host.clone()))?;
-        self.outages.push((host, self.cluster.now() + time));
+        self.marks.outages.push((host, self.cluster.now() + time));
         Some(())
     }
 
     /// It is counted at the end, if it has struck by then.
     fn arm(&mut self, fault: Fault, verb: usize) -> Option<()> {
         self.now(fault.clone())?;
-        self.armed.push((fault, verb));
+        self.marks.armed.push((fault, verb));
         None
     }
 
@@ -115,17 +139,17 @@ impl<A: Hosted> Stage<'_, A> {
 
     /// The nodes that run something of the application's come first, and those that a step has taken down not at all.
     fn host(&self, pick: usize) -> Option<Text> {
-        let own = self.cluster.processes().filter(|process| process.container.application() == self.app.id());
+        let own = self.cluster.processes().filter(|process| process.container.application() == self.app);
         let hosts: Set<_> =
             own.map(|process| &process.node).chain(self.cluster.nodes()).map(|node| &node.host).collect();
         let is_down =
-            |host: &Text| self.outages.iter().any(|(down, until)| down == host && *until > self.cluster.now());
+            |host: &Text| self.marks.outages.iter().any(|(down, until)| down == host && *until > self.cluster.now());
         nth(hosts.into_iter().filter(|host| !is_down(host)), pick).cloned()
     }
 
     fn worker(&self, pick: usize) -> Option<ContainerId> {
-        let workers =
-            self.cluster.processes().filter(|it| it.container.application() == self.app.id() && !it.is_master());
+        let is_worker = |it: &&Process| !it.is_master() && Some(it.container) != self.master;
+        let workers = self.cluster.processes().filter(|it| it.container.application() == self.app).filter(is_worker);
         nth(workers.map(|process| process.container), pick)
     }
 
@@ -141,7 +165,7 @@ impl<A: Hosted> Stage<'_, A> {
         let nodes = self.cluster.cluster_nodes(&self.cluster.user().clone()).ok()?;
         let usable = nodes.iter().filter(|node| node.state == NodeState::Running);
         let room: Vec<_> = usable.map(|node| node.capacity.memory_mb - node.used.memory_mb).collect();
-        let Submission { queue, node_label, .. } = self.subject.submission.clone();
+        let Submission { queue, node_label, .. } = self.like.clone();
         let submission = Submission { queue, node_label, ..Submission::new("rival").unmanaged() };
         let rival = self.cluster.submit(submission, move |_| Rival { room: room.clone(), time }).ok()?;
         self.rivals.push(rival.id());

@@ -2,12 +2,16 @@
 
 mod ending;
 mod faults;
+#[cfg(feature = "hadoop")]
+mod live;
 mod rival;
 mod stage;
 mod steps;
 
 use std::{cell::OnceCell, fmt, str::FromStr, sync::Arc, time::Duration};
 
+#[cfg(feature = "hadoop")]
+pub(crate) use live::LivePlan;
 use proptest::strategy::Strategy;
 pub(super) use steps::LANGUAGE;
 

@@ -10,6 +10,7 @@ use std::{
 
 use super::{
     Am, Invariant,
+    faults::{Marks, Striker},
     steps::{Moment, Op, Scheduler},
 };
 use crate::{
@@ -20,7 +21,7 @@ use crate::{
         trial::{Trial, Violation, guard},
     },
     host::{App, Builder, Event, EventKind, Fault, RunError},
-    records::{AllocationState, ApplicationId, AttemptState, Text, Timestamp, Transition, millis, minutes},
+    records::{AllocationState, ApplicationId, AttemptState, Text, Transition, millis, minutes},
     rm::RmConfig,
     scheduler::{Capacity, CapacityConfig, Fair, Fifo, Policy, capacity::QueueConfig},
     sim::{Cluster, Finding, Virtual},
@@ -34,7 +35,7 @@ const ATTEMPTS: u32 = 20;
 pub(super) const WRITE_TIME: Duration = millis(10);
 
 /// How long a step waits for a moment that does not come.
-const MOMENT_LIMIT: Duration = minutes(2);
+pub(super) const MOMENT_LIMIT: Duration = minutes(2);
 
 /// How many events a failure shows.
 const TIMELINE: usize = 40;
@@ -79,13 +80,7 @@ pub(super) struct Stage<'a, A: Hosted> {
     /// A second copy of the application, which is held to the same rules but for the user's own.
     pub(super) twin: Option<App<A>>,
     pub(super) rivals: &'a mut Vec<ApplicationId>,
-    /// The faults that were armed, each with its step's verb.
-    pub(super) armed: Vec<(Fault, usize)>,
-    /// The nodes that a step has taken down, and when it brings each back.
-    pub(super) outages: Vec<(Text, Timestamp)>,
-    /// When the last lasting fault is cured.
-    pub(super) horizon: Timestamp,
-    pub(super) has_drained: bool,
+    pub(super) marks: Marks,
     moments: Arc<Moments>,
 }
 
@@ -95,28 +90,35 @@ struct Moments([AtomicU32; 4]);
 
 impl Moments {
     fn observe(&self, event: &Event, first: &mut Option<ApplicationId>) {
-        let (moment, application) = match event.kind {
-            EventKind::Moved(Transition::Application(id, _)) => return *first = first.or(Some(id)),
-            EventKind::Moved(Transition::Attempt(id, step)) if step.to == AttemptState::Running => {
-                (Moment::Registration, id.application())
-            }
+        if let EventKind::Moved(Transition::Application(id, _)) = event.kind {
+            first.get_or_insert(id);
+        } else if let Some((moment, application, sequence)) = moment_of(event)
             // An attempt's first container is its master's.
-            EventKind::Moved(Transition::Allocation(id, step))
-                if step.to == AllocationState::Allocated && id.sequence() > 1 =>
-            {
-                (Moment::Grant, id.application())
-            }
-            EventKind::ProcessStarted(id, _) => (Moment::Start, id.application()),
-            EventKind::ProcessEnded(id, _) => (Moment::Exit, id.application()),
-            _ => return,
-        };
-        self.0[moment as usize].fetch_add((*first == Some(application)).into(), Relaxed);
+            && (moment, sequence) != (Moment::Grant, 1)
+        {
+            self.0[moment as usize].fetch_add((*first == Some(application)).into(), Relaxed);
+        }
     }
+}
+
+/// The moment that an event is, whose, and the sequence number of any container.
+pub(super) fn moment_of(event: &Event) -> Option<(Moment, ApplicationId, u64)> {
+    Some(match event.kind {
+        EventKind::Moved(Transition::Attempt(id, step)) if step.to == AttemptState::Running => {
+            (Moment::Registration, id.application(), 0)
+        }
+        EventKind::Moved(Transition::Allocation(id, step)) if step.to == AllocationState::Allocated => {
+            (Moment::Grant, id.application(), id.sequence())
+        }
+        EventKind::ProcessStarted(id, _) => (Moment::Start, id.application(), id.sequence()),
+        EventKind::ProcessEnded(id, _) => (Moment::Exit, id.application(), id.sequence()),
+        _ => return None,
+    })
 }
 
 impl Scheduler {
     /// The scheduler at Hadoop's defaults, with all of the cluster for `queue`.
-    fn policy(self, queue: &str) -> Box<dyn Policy> {
+    pub(super) fn policy(self, queue: &str) -> Box<dyn Policy> {
         match self {
             Self::Fifo => Box::new(Fifo::new()),
             Self::Fair => Box::new(Fair::default()),
@@ -191,22 +193,9 @@ pub(super) fn play<A: Hosted>(
     let (mut cluster, mut rivals, moments) = (None, Vec::new(), Arc::<Moments>::default());
     let outcome = guard(|| {
         let cluster = cluster.insert(subject.build(scheduler, Arc::clone(&moments)).map_err(Stop::Setup)?.0);
-        let (app, rivals, (armed, outages)) = (subject.submit(cluster)?, &mut rivals, Default::default());
+        let (app, rivals, marks) = (subject.submit(cluster)?, &mut rivals, Marks::default());
         _ = cluster.inject(Fault::SlowStore(WRITE_TIME));
-        let mut stage = Stage {
-            subject,
-            nature,
-            cluster,
-            trial,
-            app,
-            twin: None,
-            rivals,
-            armed,
-            outages,
-            horizon: Timestamp::ZERO,
-            has_drained: false,
-            moments,
-        };
+        let mut stage = Stage { subject, nature, cluster, trial, app, twin: None, rivals, marks, moments };
         script.steps.iter().try_for_each(|step| stage.take(step))?;
         stage.see_out()
     });
@@ -240,7 +229,17 @@ impl<A: Hosted> Stage<'_, A> {
                 let before = count();
                 self.run(MOMENT_LIMIT, |_| count() > before)?
             }
-            fault => self.strike(fault, step.verb).is_some(),
+            // Two services would only share out the cluster for good.
+            Op::Twin if self.twin.is_none() && self.nature.is_job => {
+                self.twin = self.subject.submit(self.cluster).ok();
+                self.twin.is_some()
+            }
+            fault => {
+                let Self { cluster, marks, rivals, .. } = self;
+                let (app, like) = (self.app.id(), &self.subject.submission);
+                let exit = |cluster: &mut Cluster, worker, status| cluster.exit(worker, status).ok();
+                Striker { cluster, app, master: None, like, marks, rivals, exit }.strike(fault, step.verb).is_some()
+            }
         };
         if has_fired {
             self.trial.report.count_fired(step.verb);

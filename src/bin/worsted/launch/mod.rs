@@ -1,26 +1,29 @@
-//! `worsted launch`: a framework on a cluster inside this process.
+//! `worsted launch`: a framework on a cluster inside this process, or on a real one.
 
 mod file;
 mod layout;
 mod real;
+mod runner;
 mod simulated;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::value_parser;
+use clap::{ArgGroup, value_parser};
 use worsted::apps::launcher::{Exit, Framework, Outcome};
 use worsted::records::Resource;
 
 use self::file::DescriptionFile;
 use self::layout::Layout;
 use crate::shell::embedded;
+use crate::yarn::YarnFlags;
 use crate::{Failure, say};
 
 #[derive(clap::Args)]
 #[command(
     rename_all = "snake_case",
+ group = ArgGroup::new("local").args(["check", "simulate", "nodes", "node_resources", "cluster_dir"]).multiple(true).conflicts_with("yarn"),
     after_help = "While it runs, edit the file: a new taskNumber resizes its role, a new version starts the framework \
         again, and the executionType STOP stops it.\n\
         Exit status: 0 if the framework succeeded; 200 after a failure of unknown type, 201 after a transient one, and \
@@ -54,6 +57,11 @@ pub(crate) struct Flags {
     /// The folder for logs, work and the state file [default: a new temporary one, which is kept]
     #[arg(long, value_name = "FOLDER", help_heading = "Cluster")]
     cluster_dir: Option<PathBuf>,
+    #[command(flatten)]
+    yarn: YarnFlags,
+    /// A folder that its nodes share, for the launcher's files and the tasks' store; a real cluster needs one
+    #[arg(long, value_name = "FOLDER", requires = "yarn", help_heading = "Real cluster")]
+    shared_dir: Option<PathBuf>,
 }
 
 pub(crate) fn run(flags: &Flags) -> Result<ExitCode, Failure> {
@@ -64,17 +72,19 @@ pub(crate) fn run(flags: &Flags) -> Result<ExitCode, Failure> {
     if flags.check {
         return check(flags, &framework);
     }
-    let layout = Layout::new(flags, framework.description())?;
+    let (layout, yarn) = (Layout::new(flags, framework.description())?, flags.yarn.config()?);
     let sources = if flags.simulate { Ok(()) } else { file.anchor(&mut framework.description().clone()) };
-    let outcome = match sources.and_then(|()| layout.check(framework.description())) {
+    let fits = || if yarn.is_some() { Ok(()) } else { layout.check(framework.description()) };
+    let outcome = match (sources.and_then(|()| fits()), yarn) {
         // No retry could help, whatever the policy.
-        Err(cause) => {
+        (Err(cause), _) => {
             let outcome = Exit::permanent(cause).into();
             summarise(&framework, &outcome);
             outcome
         }
-        Ok(()) if flags.simulate => simulated::run(flags, &layout, &framework)?,
-        Ok(()) => {
+        (Ok(()), Some(config)) => real::run_on_yarn(flags, config, file, &framework)?,
+        (Ok(()), None) if flags.simulate => simulated::run(flags, &layout, &framework)?,
+        (Ok(()), None) => {
             let run = |folder: &_| real::run(flags, folder, file, layout, &framework);
             embedded::in_folder(flags.cluster_dir.as_deref(), run)?
         }

@@ -4,10 +4,10 @@ mod flags;
 mod listing;
 
 use std::fmt::Display;
+use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::{env, fs};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use worsted::formats::trace::{Format, Runner, Trace, TraceReader, resize_nodes};
@@ -103,15 +103,14 @@ impl Side {
         let conf = flags.conf.get(index).or(flags.conf.first()).cloned();
         let scheduler = flags.scheduler.get(index).or(flags.scheduler.first()).map(|name| name.kind());
         let Some(path) = &conf else { return Ok(Self { conf, scheduler, site: None, runner: Runner::default() }) };
-        let environment =
-            || env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+
         let site = match scheduler {
-            Some(kind) => Site::read_as(path, environment(), kind),
-            None => Site::read(path, environment()),
+            Some(kind) => Site::read_as(path, crate::environment(), kind),
+            None => Site::read(path, crate::environment()),
         };
         let site = site.map_err(Failure::other)?;
         let folder = path.parent().filter(|_| path.ends_with("yarn-site.xml")).unwrap_or(path);
-        let runner = Runner::read(folder, environment(), &site.rm).map_err(Failure::other)?;
+        let runner = Runner::read(folder, crate::environment(), &site.rm).map_err(Failure::other)?;
         Ok(Self { conf, scheduler, site: Some(site), runner })
     }
 

@@ -29,8 +29,8 @@ pub(crate) fn start(mut builder: Builder<Local>, stopped: u8) -> Result<LocalClu
         builder = builder.user(user);
     }
     let mut cluster = builder.build().map_err(Failure::other)?;
-    signals::forward_to(cluster.remote(), stopped.into())
-        .map_err(|error| Failure::Other(format!("cannot handle signals: {error}")))?;
+    let remote = cluster.remote();
+    signals::on_stop(move || _ = remote.interrupt(), stopped)?;
     for application in cluster.recovered() {
         say(format_args!("killing {application}, which an earlier run left unfinished"));
         cluster.kill(application).map_err(Failure::other)?;

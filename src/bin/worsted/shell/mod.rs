@@ -1,20 +1,23 @@
-//! `worsted shell`: the distributed shell on a local cluster.
+//! `worsted shell`: the distributed shell on a local cluster or a real one.
 
 pub(crate) mod embedded;
 mod flags;
 pub(crate) mod output;
 mod printer;
-mod signals;
+mod remote;
+pub(crate) mod signals;
 
 use std::path::Path;
 use std::process::ExitCode;
 
+use clap::ArgGroup;
 use worsted::apps::shell::{ShellJob, ShellOutcome};
 use worsted::local::LocalCluster;
 use worsted::records::Resource;
 
-pub(crate) use self::flags::Flags;
 use self::output::Printer;
+pub(crate) use self::remote::be_master;
+use crate::yarn::YarnFlags;
 use crate::{Failure, say};
 
 /// The exit status for a job that did not succeed.
@@ -25,16 +28,32 @@ const NODE: Resource = Resource::new(8192, 8);
 /// How many characters of the application's diagnostics are shown. Each container's have been shown already.
 const DIAGNOSTICS_SHOWN: usize = 400;
 
-pub(crate) fn run(flags: &Flags) -> Result<ExitCode, Failure> {
-    let job = flags.job()?;
-    flags.warnings().for_each(|warning| say(format_args!("warning: {warning}")));
-    embedded::in_folder(flags.cluster_dir.as_deref(), |folder| run_in(folder, flags, job))
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(group = ArgGroup::new("local").args(["nodes", "cluster_dir", "debug"]).multiple(true).conflicts_with("yarn"))]
+pub(crate) struct Flags {
+    #[command(flatten)]
+    job: flags::Flags,
+    #[command(flatten)]
+    yarn: YarnFlags,
+    /// Ship this program as the ApplicationMaster, from a mount that the nodes share [default: it runs here]
+    #[arg(long, requires = "yarn", help_heading = "Real cluster")]
+    managed: bool,
 }
 
-fn run_in(folder: &Path, flags: &Flags, job: ShellJob) -> Result<ExitCode, Failure> {
+pub(crate) fn run(Flags { job: flags, yarn, managed }: &Flags) -> Result<ExitCode, Failure> {
+    let job = flags.job()?;
+    flags.warnings().for_each(|warning| say(format_args!("warning: {warning}")));
+    match yarn.config()? {
+        Some(config) => remote::run(config, job, *managed),
+        None => embedded::in_folder(flags.cluster_dir.as_deref(), |folder| run_in(folder, flags, job)),
+    }
+}
+
+fn run_in(folder: &Path, flags: &flags::Flags, job: ShellJob) -> Result<ExitCode, Failure> {
     let mut cluster = embedded::start(LocalCluster::builder().nodes(flags.nodes.into(), NODE).folder(folder), STOPPED)?;
     let logs = cluster.logs();
-    let printer = Printer::spawn(logs.clone(), printer::show)?;
+    let printer = Printer::spawn(Some(logs.clone()), printer::show)?;
     let outcome = cluster.run_shell(job, |notice| printer.show(notice));
     let events: Vec<_> = if flags.debug { cluster.events().cloned().collect() } else { Vec::new() };
     drop(cluster);
@@ -43,7 +62,7 @@ fn run_in(folder: &Path, flags: &Flags, job: ShellJob) -> Result<ExitCode, Failu
     events.iter().for_each(say);
     let outcome = outcome.map_err(Failure::other)?;
     say(summary(&outcome));
-    output::point_to(&logs, outcome.report.id);
+    output::point_to(Some(&logs), outcome.report.id);
     printed.map(|()| outcome.exit_status().into())
 }
 

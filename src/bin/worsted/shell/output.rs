@@ -20,7 +20,7 @@ pub(crate) struct Printer<N> {
 }
 
 impl<N: Send + 'static> Printer<N> {
-    pub(crate) fn spawn(logs: Logs, show: fn(&mut Output, N)) -> Result<Self, Failure> {
+    pub(crate) fn spawn(logs: Option<Logs>, show: fn(&mut Output, N)) -> Result<Self, Failure> {
         let (sender, notices) = mpsc::channel();
         let mut output = Output { logs, running: BTreeSet::new(), named: None, broken: None };
         let thread = thread::Builder::new().name("printer".into()).spawn(move || {
@@ -49,7 +49,8 @@ impl<N: Send + 'static> Printer<N> {
 }
 
 pub(crate) struct Output {
-    pub(crate) logs: Logs,
+    /// `None` on a real cluster, whose nodes keep them.
+    pub(crate) logs: Option<Logs>,
     /// The containers that have started and whose output has not been shown.
     running: BTreeSet<ContainerId>,
     /// The application whose log folder was last named.
@@ -61,8 +62,10 @@ pub(crate) struct Output {
 impl Output {
     pub(crate) fn started(&mut self, container: ContainerId) {
         let application = container.application();
-        if self.named.replace(application) != Some(application) {
-            say(format_args!("logging to {}", self.logs.application(application).display()));
+        if self.named.replace(application) != Some(application)
+            && let Some(logs) = &self.logs
+        {
+            say(format_args!("logging to {}", logs.application(application).display()));
         }
         self.running.insert(container);
     }
@@ -75,7 +78,7 @@ impl Output {
     /// Shows what the container has written.
     pub(crate) fn ended(&mut self, container: ContainerId) {
         self.running.remove(&container);
-        let folder = self.logs.container(container);
+        let Some(folder) = self.logs.as_ref().map(|logs| logs.container(container)) else { return };
         for name in [Logs::PROCESS_OUT, "stdout"] {
             if self.broken.is_none() {
                 self.broken = copy(&folder.join(name), &mut io::stdout().lock()).err();
@@ -88,8 +91,10 @@ impl Output {
 }
 
 /// Says where an application's logs are, if it has any.
-pub(crate) fn point_to(logs: &Logs, application: ApplicationId) {
-    let folder = logs.application(application);
+pub(crate) fn point_to(logs: Option<&Logs>, application: ApplicationId) {
+    let Some(folder) = logs.map(|logs| logs.application(application)) else {
+        return say(format_args!("the nodes have the logs: yarn logs -applicationId {application}"));
+    };
     if folder.exists() {
         say(format_args!("the logs are in {}", folder.display()));
     }

@@ -5,20 +5,25 @@ use std::{fs, io, process, thread};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
-use worsted::local::Remote;
+
+use crate::Failure;
 
 /// How long the orderly way may take. It is only ever slow when nobody reads our output.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// The first signal interrupts the cluster. A second one, or the end of our patience, ends this process with `stopped`, upon which
+/// The first signal calls `interrupt`. A second one, or the end of our patience, ends this process with `stopped`, upon which
 /// the cluster's watchdog kills whatever still runs.
-pub(super) fn forward_to(remote: Remote, stopped: i32) -> io::Result<()> {
+pub(crate) fn on_stop(interrupt: impl FnOnce() + Send + 'static, stopped: u8) -> Result<(), Failure> {
+    listen(interrupt, stopped.into()).map_err(|error| Failure::Other(format!("cannot handle signals: {error}")))
+}
+
+fn listen(interrupt: impl FnOnce() + Send + 'static, stopped: i32) -> io::Result<()> {
     let hangup = (!is_hangup_ignored()).then_some(SIGHUP);
     let mut signals = Signals::new([SIGINT, SIGTERM].into_iter().chain(hangup))?;
     thread::Builder::new().name("signals".into()).spawn(move || {
         let mut signals = signals.forever();
         signals.next();
-        let _ = remote.interrupt();
+        interrupt();
         let _ = thread::Builder::new().spawn(move || {
             thread::sleep(PATIENCE);
             process::exit(stopped)

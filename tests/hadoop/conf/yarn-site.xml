@@ -1,0 +1,7 @@
+<?xml version="1.0"?>
+<configuration>
+  <property><name>yarn.cluster.max-application-priority</name><value>10</value></property>
+  <property><name>yarn.scheduler.maximum-allocation-mb</name><value>4096</value></property>
+  <property><name>yarn.resourcemanager.nodemanagers.heartbeat-interval-ms</name><value>100</value></property>
+  <property><name>yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms</name><value>500</value></property>
+</configuration>
