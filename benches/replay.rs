@@ -13,6 +13,10 @@ use worsted::replay::Replay;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
+/// The same as `worsted replay` has.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Nodes and load: the cluster that the trace is from, ten times both, and one with a backlog.
 const RUNS: [[&str; 2]; 3] = [["600", "1"], ["6000", "10"], ["60", "1"]];
 

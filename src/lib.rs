@@ -111,4 +111,5 @@ mod collections;
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/scheduling.md")]
+#[doc = include_str!("../docs/reservations.md")]
 mod manual {}

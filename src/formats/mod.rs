@@ -9,6 +9,7 @@ pub mod trace;
 
 mod java;
 mod properties;
+mod reservations;
 mod setting;
 mod site;
 mod xml;

@@ -54,6 +54,6 @@ impl<P: Platform> Cluster<P> {
         }
         // The ResourceManager is the user's own.
         let listed = self.ask_rm(RmCall::Containers { user: self.user.clone(), attempt: container.attempt() });
-        matches!(listed, RmReply::Containers(Ok(live)) if live.contains(&container))
+        matches!(listed, RmReply::Containers(Ok(live)) if live.binary_search_by_key(&container, |it| it.id).is_ok())
     }
 }

@@ -72,6 +72,17 @@ impl Exchange {
                 RmCall::Signal { .. } => "signal",
                 RmCall::Nodes { .. } => "nodes",
                 RmCall::Queue { .. } => "queue",
+                RmCall::Queues { .. } => "queues",
+                RmCall::Applications { .. } => "applications",
+                RmCall::Attempts { .. } => "attempts",
+                RmCall::UpdateLifetime { .. } => "set lifetime",
+                RmCall::Labels { .. } => "labels",
+                RmCall::Profiles { .. } => "profiles",
+                RmCall::NewReservation { .. } => "new reservation",
+                RmCall::SubmitReservation { .. } => "reserve",
+                RmCall::UpdateReservation { .. } => "update reservation",
+                RmCall::DeleteReservation { .. } => "delete reservation",
+                RmCall::Reservations { .. } => "reservations",
                 RmCall::Register { .. } | RmCall::RegisterNode { .. } => "register",
                 RmCall::Allocate { .. } => "allocate",
                 RmCall::Finish { .. } => "finish",
@@ -277,7 +288,12 @@ impl Line<'_, '_> {
             RmCall::Submit { id, submission, .. } => {
                 self.part(format_args!("{id} {:?} to the queue {:?}", submission.name, submission.queue))
             }
-            RmCall::Report { id, .. } | RmCall::Kill { id, .. } => self.part(id),
+            RmCall::Report { id, .. }
+            | RmCall::Kill { id, .. }
+            | RmCall::Attempts { id, .. }
+            | RmCall::UpdateLifetime { id, .. } => self.part(id),
+            RmCall::SubmitReservation { id, queue, .. } => self.part(format_args!("{id} in the queue {queue:?}")),
+            RmCall::UpdateReservation { id, .. } | RmCall::DeleteReservation { id, .. } => self.part(id),
             RmCall::FailAttempt { id, .. } | RmCall::Containers { attempt: id, .. } => self.part(id),
             RmCall::Signal { container, command, .. } => self.part(format_args!("{command:?} to {container}")),
             RmCall::Move { id, queue, .. } => self.part(format_args!("{id} to the queue {queue:?}")),
@@ -300,6 +316,12 @@ impl Line<'_, '_> {
             RmCall::NewApplication { .. }
             | RmCall::Nodes { .. }
             | RmCall::Queue { .. }
+            | RmCall::Queues { .. }
+            | RmCall::Applications { .. }
+            | RmCall::Labels { .. }
+            | RmCall::Profiles { .. }
+            | RmCall::NewReservation { .. }
+            | RmCall::Reservations { .. }
             | RmCall::Register { .. }
             | RmCall::UnregisterNode { .. } => Ok(()),
         }
@@ -321,9 +343,22 @@ impl Line<'_, '_> {
             RmReply::Kill(result) => self.confirmation(result),
             RmReply::FailAttempt(result) | RmReply::Move(result) | RmReply::Signal(result) => self.plain(result),
             RmReply::UpdatePriority(result) => self.outcome(result, |line, priority| line.part(priority)),
-            RmReply::Containers(result) => self.outcome(result, |line, ids| line.list("", ids.iter())),
+            RmReply::Containers(result) => {
+                self.outcome(result, |line, live| line.list("", live.iter().map(|it| it.id)))
+            }
             RmReply::Nodes(result) => self.plain(result),
             RmReply::Queue(result) => self.plain(result),
+            RmReply::Queues(result) => self.plain(result),
+            RmReply::Applications(result) => self.plain(result),
+            RmReply::Attempts(result) => self.plain(result),
+            RmReply::UpdateLifetime(result) => self.plain(result),
+            RmReply::Labels(result) => self.plain(result),
+            RmReply::Profiles(result) => self.plain(result),
+            RmReply::NewReservation(result) => self.outcome(result, |line, id| line.part(id)),
+            RmReply::SubmitReservation(result)
+            | RmReply::UpdateReservation(result)
+            | RmReply::DeleteReservation(result) => self.plain(result),
+            RmReply::Reservations(result) => self.plain(result),
             RmReply::Register(result) => {
                 self.outcome(result, |line, reply| line.list("inherited ", reply.inherited.iter().map(placed)))
             }

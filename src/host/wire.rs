@@ -140,6 +140,13 @@ pub(super) fn is_reading(call: &RmCall) -> bool {
             | RmCall::Containers { .. }
             | RmCall::Nodes { .. }
             | RmCall::Queue { .. }
+            | RmCall::Queues { .. }
+            | RmCall::Applications { .. }
+            | RmCall::Attempts { .. }
+            | RmCall::Labels { .. }
+            | RmCall::Profiles { .. }
+            | RmCall::NewReservation { .. }
+            | RmCall::Reservations { .. }
     )
 }
 

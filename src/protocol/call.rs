@@ -1,13 +1,14 @@
 //! Calls and replies as values, and the two bridges between those values and the traits.
 
-use std::{convert::Infallible, sync::Arc};
+use std::{collections::BTreeMap, convert::Infallible, ops::RangeInclusive, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
 use super::*;
 use crate::records::{
-    AmRmToken, ApplicationId, ApplicationReport, AttemptId, ContainerId, ContainerStatus, ContainerToken, NmToken,
-    NodeId, NodeReport, QueueInfo, SignalCommand, Submission, Text,
+    AmRmToken, ApplicationFilter, ApplicationId, ApplicationReport, AttemptId, AttemptReport, ContainerId,
+    ContainerReport, ContainerStatus, ContainerToken, LabelReport, NmToken, NodeId, NodeReport, QueueInfo,
+    ReservationDefinition, ReservationId, ReservationReport, Resource, SignalCommand, Submission, Text, Timestamp,
 };
 
 /// A number that a machine gives a call, by which it knows the reply.
@@ -110,7 +111,12 @@ calls! {
             -> (), SubmitError;
         Report = application_report(user: &str as Text; id: ApplicationId)
             -> ApplicationReport as Box<ApplicationReport>, ApplicationError;
-        Containers = containers(user: &str as Text; attempt: AttemptId) -> Vec<ContainerId>, ApplicationError;
+        Containers = containers(user: &str as Text; attempt: AttemptId) -> Vec<ContainerReport>, ApplicationError;
+        Applications = applications(user: &str as Text; filter: ApplicationFilter as [*] Box<ApplicationFilter>)
+            -> Vec<ApplicationReport>, Infallible;
+        Attempts = attempts(user: &str as Text; id: ApplicationId) -> Vec<AttemptReport>, ApplicationError;
+        UpdateLifetime = update_application_lifetime(user: &str as Text; id: ApplicationId, expires: Timestamp)
+            -> Timestamp, ApplicationError;
         Kill = kill_application(user: &str as Text; id: ApplicationId) -> bool, ApplicationError;
         FailAttempt = fail_application_attempt(user: &str as Text; id: AttemptId) -> (), ApplicationError;
         Move = move_application(user: &str as Text; id: ApplicationId, queue: &str as [&] Text) -> (), ApplicationError;
@@ -119,7 +125,19 @@ calls! {
         Signal = signal_container(user: &str as Text; container: ContainerId, command: SignalCommand)
             -> (), ApplicationError;
         Nodes = cluster_nodes(user: &str as Text;) -> Vec<NodeReport>, Infallible;
-        Queue = queue_info(user: &str as Text; queue: &str as [&] Text) -> Option<QueueInfo>, Infallible;
+        Queue = queue_info(user: &str as Text; queue: &str as [&] Text)
+            -> Option<QueueInfo> as Box<Option<QueueInfo>>, Infallible;
+        Queues = queues(user: &str as Text;) -> Vec<QueueInfo>, Infallible;
+        Labels = node_labels(user: &str as Text;) -> Vec<LabelReport>, Infallible;
+        Profiles = resource_profiles(user: &str as Text;) -> Option<BTreeMap<Text, Resource>>, Infallible;
+        NewReservation = new_reservation(user: &str as Text;) -> ReservationId, ReservationError;
+        SubmitReservation = submit_reservation(user: &str as Text; id: ReservationId, queue: &str as [&] Text,
+            definition: ReservationDefinition as [*] Box<ReservationDefinition>) -> (), ReservationError;
+        UpdateReservation = update_reservation(user: &str as Text; id: ReservationId,
+            definition: ReservationDefinition as [*] Box<ReservationDefinition>) -> (), ReservationError;
+        DeleteReservation = delete_reservation(user: &str as Text; id: ReservationId) -> (), ReservationError;
+        Reservations = reservations(user: &str as Text; queue: &str as [&] Text, id: Option<ReservationId>,
+            during: RangeInclusive<Timestamp>) -> Vec<ReservationReport>, ReservationError;
     }
     MasterProtocol {
         Register = register_application_master(token: &AmRmToken as AmRmToken; request: RegisterRequest)

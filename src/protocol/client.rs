@@ -1,9 +1,12 @@
+use std::{collections::BTreeMap, ops::RangeInclusive};
+
 use serde::{Deserialize, Serialize};
 
-use super::{AskError, CallResult};
+use super::{AskError, CallResult, ReservationError};
 use crate::records::{
-    ApplicationId, ApplicationReport, ApplicationSubmissionContext, AttemptId, ContainerId, NodeReport, QueueInfo,
-    Resource, ResourceTypes, SignalCommand, Text,
+    ApplicationFilter, ApplicationId, ApplicationReport, ApplicationSubmissionContext, AttemptId, AttemptReport,
+    ContainerId, ContainerReport, LabelReport, NodeReport, QueueInfo, ReservationDefinition, ReservationId,
+    ReservationReport, Resource, ResourceTypes, SignalCommand, Text, Timestamp,
 };
 
 /// The ResourceManager as its users see it. `user` is the caller's name, which the host vouches for.
@@ -24,6 +27,12 @@ pub trait ClientProtocol {
     /// Says where an application stands.
     fn application_report(&mut self, user: &str, id: ApplicationId) -> CallResult<ApplicationReport, ApplicationError>;
 
+    /// Lists the applications that pass `filter`, in order of id. Those that ended long ago are forgotten.
+    fn applications(&mut self, user: &str, filter: ApplicationFilter) -> CallResult<Vec<ApplicationReport>>;
+
+    /// Lists an application's attempts, oldest first. Failures that no longer count may be left out.
+    fn attempts(&mut self, user: &str, id: ApplicationId) -> CallResult<Vec<AttemptReport>, ApplicationError>;
+
     /// Kills an application. Returns whether the kill is complete; repeat the call until it is.
     fn kill_application(&mut self, user: &str, id: ApplicationId) -> CallResult<bool, ApplicationError>;
 
@@ -41,9 +50,18 @@ pub trait ClientProtocol {
         priority: i32,
     ) -> CallResult<i32, ApplicationError>;
 
+    /// Has an application killed at `expires`, in place of any earlier such time. Returns the time that now holds, which
+    /// its queue may have capped.
+    fn update_application_lifetime(
+        &mut self,
+        user: &str,
+        id: ApplicationId,
+        expires: Timestamp,
+    ) -> CallResult<Timestamp, ApplicationError>;
+
     /// Lists an attempt's live containers in order of id, with its ApplicationMaster's own, those that it inherited and
     /// those that it has not yet fetched. An attempt that is not the present one has none.
-    fn containers(&mut self, user: &str, attempt: AttemptId) -> CallResult<Vec<ContainerId>, ApplicationError>;
+    fn containers(&mut self, user: &str, attempt: AttemptId) -> CallResult<Vec<ContainerReport>, ApplicationError>;
 
     /// Has a container's process signalled, after its node's next heartbeat.
     fn signal_container(
@@ -58,6 +76,47 @@ pub trait ClientProtocol {
 
     /// Describes the queue that a submission to `queue` would run in, if there is one.
     fn queue_info(&mut self, user: &str, queue: &str) -> CallResult<Option<QueueInfo>>;
+
+    /// Lists every queue, each before those below it.
+    fn queues(&mut self, user: &str) -> CallResult<Vec<QueueInfo>>;
+
+    /// Lists the node labels, by name.
+    fn node_labels(&mut self, user: &str) -> CallResult<Vec<LabelReport>>;
+
+    /// The container sizes that have names, among them `minimum` and `maximum`; `None` if the cluster has that off.
+    fn resource_profiles(&mut self, user: &str) -> CallResult<Option<BTreeMap<Text, Resource>>>;
+
+    /// Issues an id to submit a reservation under.
+    fn new_reservation(&mut self, user: &str) -> CallResult<ReservationId, ReservationError>;
+
+    /// Sets capacity aside in a reservable queue's plan. Submitting the same again succeeds and does nothing.
+    fn submit_reservation(
+        &mut self,
+        user: &str,
+        id: ReservationId,
+        queue: &str,
+        definition: ReservationDefinition,
+    ) -> CallResult<(), ReservationError>;
+
+    /// Plans a reservation anew. If that is refused, it stays as it was.
+    fn update_reservation(
+        &mut self,
+        user: &str,
+        id: ReservationId,
+        definition: ReservationDefinition,
+    ) -> CallResult<(), ReservationError>;
+
+    /// Gives a reservation up. Its applications fare as if it had ended.
+    fn delete_reservation(&mut self, user: &str, id: ReservationId) -> CallResult<(), ReservationError>;
+
+    /// Lists a queue's reservations that may run at any time `during`, in order of id; or else only the one named.
+    fn reservations(
+        &mut self,
+        user: &str,
+        queue: &str,
+        id: Option<ReservationId>,
+        during: RangeInclusive<Timestamp>,
+    ) -> CallResult<Vec<ReservationReport>, ReservationError>;
 }
 
 /// The reply to [`ClientProtocol::new_application`].
@@ -136,6 +195,9 @@ pub enum ApplicationError {
     /// The scheduler refused to move it, for this reason.
     #[error("the application cannot be moved: {0}")]
     CannotMove(Text),
+    /// The new end of its lifetime has passed already.
+    #[error("the application cannot expire at {0}, which is in the past")]
+    PastExpiry(Timestamp),
     /// The scheduler has no priorities to change.
     #[error("the scheduler does not change applications' priorities")]
     FixedPriority,

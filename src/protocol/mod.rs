@@ -17,6 +17,7 @@ mod container_manager;
 mod error;
 mod machine;
 mod master;
+mod reservation;
 mod shared;
 mod tracker;
 
@@ -31,6 +32,7 @@ pub use master::{
     AllocateError, AllocateRequest, AllocateResponse, Answers, FinishError, FinishRequest, MasterProtocol,
     RegisterError, RegisterRequest, RegisterResponse,
 };
+pub use reservation::ReservationError;
 pub use shared::Shared;
 pub use tracker::{
     NodeAction, NodeExtras, NodeHealth, NodeHeartbeat, NodeHeartbeatResponse, NodeKeys, NodeOrders, NodeRefusal,

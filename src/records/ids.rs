@@ -118,6 +118,16 @@ impl ReservationId {
     pub const fn new(cluster: Timestamp, number: u64) -> Self {
         Self { cluster, number }
     }
+
+    /// When the ResourceManager that issued the id started.
+    pub const fn cluster_timestamp(self) -> Timestamp {
+        self.cluster
+    }
+
+    /// The reservation's number.
+    pub const fn number(self) -> u64 {
+        self.number
+    }
 }
 
 /// Names a NodeManager: `host:port`.

@@ -10,11 +10,13 @@
 
 mod ask;
 mod container;
+mod filter;
 mod ids;
 mod launch;
 mod lifecycle;
 mod placement;
 mod report;
+mod reservation;
 mod resource;
 mod states;
 mod submission;
@@ -26,6 +28,7 @@ mod update;
 
 pub use ask::{Place, ResourceRequest};
 pub use container::{Container, ContainerState, ContainerStatus, ExecutionType, ExitStatus};
+pub use filter::ApplicationFilter;
 pub use ids::{ApplicationId, AttemptId, ContainerId, NodeId, ParseIdError, ReservationId};
 pub use launch::{
     AccessLists, ContainerLaunchContext, Launch, LocalResource, LocalResourceKind, RetryOn, RetryPolicy, Visibility,
@@ -35,7 +38,11 @@ pub use placement::{
     Constraint, ConstraintTooLarge, Namespace, ParseConstraintError, PlacementSpec, RejectedRequest, RejectionReason,
     SchedulingRequest, Scope, Tagged, TaggedGroup,
 };
-pub use report::{ApplicationReport, ApplicationState, AttemptReport, FinalStatus, NodeReport, QueueInfo};
+pub use report::{
+    ApplicationReport, ApplicationState, AttemptReport, ContainerReport, FinalStatus, LabelReport, NodeReport,
+    QueueInfo,
+};
+pub use reservation::{Booking, ReservationDefinition, ReservationReport, Stage, StageOrder};
 pub use resource::{CustomAmount, ParseResourceError, Resource, ResourceError, ResourceType, ResourceTypes};
 pub use states::{AllocationState, ApplicationPhase, AttemptState, LaunchState, NodeState};
 pub use submission::{ApplicationSubmissionContext, MasterRequest, Submission};

@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AmRmToken, ApplicationId, AttemptId, AttemptState, ContainerId, NodeId, NodeState, Resource, Text, Timestamp,
-    lifecycle::named,
+    AmRmToken, ApplicationId, AttemptId, AttemptState, ContainerId, ExecutionType, NodeId, NodeState, Resource, Text,
+    Timestamp, lifecycle::named,
 };
 
 named! {
@@ -81,6 +81,8 @@ pub struct ApplicationReport {
     pub launched: Option<Timestamp>,
     /// When it ended.
     pub finished: Option<Timestamp>,
+    /// When it will be killed, if it has a lifetime.
+    pub expires: Option<Timestamp>,
     /// Its latest attempt.
     pub attempt: Option<AttemptReport>,
     /// How many containers it holds.
@@ -112,6 +114,34 @@ pub struct AttemptReport {
     pub tracking_url: Text,
     /// Why it ended as it did.
     pub diagnostics: Text,
+}
+
+/// What a ResourceManager tells of a live container.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ContainerReport {
+    /// Its id.
+    pub id: ContainerId,
+    /// Where it is.
+    pub node: NodeId,
+    /// Its size.
+    pub resource: Resource,
+    /// The priority of its ask.
+    pub priority: i32,
+    /// Guaranteed or opportunistic.
+    pub execution_type: ExecutionType,
+    /// When it was granted, or recovered after a restart.
+    pub created: Timestamp,
+}
+
+/// What a ResourceManager tells of a node label.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LabelReport {
+    /// Its name.
+    pub name: Text,
+    /// Whether only asks that name it run on its nodes.
+    pub is_exclusive: bool,
+    /// The hosts that have it, registered or not, in order.
+    pub hosts: Vec<Text>,
 }
 
 /// What a ResourceManager tells of a node.
@@ -146,4 +176,12 @@ pub struct QueueInfo {
     pub pending: Resource,
     /// The full names of the queues directly below it.
     pub children: Vec<Text>,
+    /// What it can count on, if the scheduler says.
+    pub guarantee: Option<Resource>,
+    /// The most that it may use, likewise.
+    pub maximum: Option<Resource>,
+    /// Whether its access lists let the caller submit to it.
+    pub may_submit: bool,
+    /// Whether they let the caller manage other users' applications in it.
+    pub may_administer: bool,
 }

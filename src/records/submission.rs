@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ContainerLaunchContext, Resource, ResourceRequest, Text};
+use super::{ContainerLaunchContext, ReservationId, Resource, ResourceRequest, Text};
 
 /// Short for [`ApplicationSubmissionContext`].
 pub type Submission = ApplicationSubmissionContext;
@@ -44,10 +44,13 @@ pub struct ApplicationSubmissionContext {
     pub keep_containers: bool,
     /// If given, only failures this recent count towards `max_attempts`.
     pub failure_validity_interval: Option<Duration>,
-    /// If given, the application is killed this long after its submission.
+    /// If given, the application is killed this long after its submission. Its queue may have a default and a limit.
     pub lifetime: Option<Duration>,
     /// The partition for asks that name none.
     pub node_label: Option<Text>,
+    /// The reservation to run in, which must be of its queue and have begun. A queue that takes none ignores it.
+    #[serde(default)]
+    pub reservation: Option<ReservationId>,
 }
 
 impl ApplicationSubmissionContext {
@@ -66,6 +69,7 @@ impl ApplicationSubmissionContext {
             failure_validity_interval: None,
             lifetime: None,
             node_label: None,
+            reservation: None,
         }
     }
 
@@ -121,6 +125,12 @@ impl ApplicationSubmissionContext {
     #[must_use]
     pub fn lifetime(self, lifetime: Duration) -> Self {
         Self { lifetime: Some(lifetime), ..self }
+    }
+
+    /// Has the application run in a reservation of its queue.
+    #[must_use]
+    pub fn reservation(self, id: ReservationId) -> Self {
+        Self { reservation: Some(id), ..self }
     }
 
     /// Whether the AM runs outside the cluster.

@@ -132,6 +132,8 @@ impl Meter {
         let (Some(live), Some(queue)) = (self.live.get_mut(&application.id()), books.queue(application.queue())) else {
             return;
         };
+        // A job counts for its reservable queue, and not for the leaf of its reservation.
+        let queue = books.queue(counted_queue(application.queue(), policy, books)).unwrap_or(queue);
         let report = &mut self.jobs[live.job];
         if has_queues(application.queue(), policy, books) {
             let name = short_name(queue.path());
@@ -148,8 +150,9 @@ impl Meter {
             && let Some(live) = self.live.get(&application.id())
         {
             let queue = self.jobs[live.job].queue.clone();
-            let share =
-                policy.share(application.queue(), books).filter(|_| has_queues(application.queue(), policy, books));
+            let share = policy
+                .share(counted_queue(application.queue(), policy, books), books)
+                .filter(|_| has_queues(application.queue(), policy, books));
             self.shares.extend(share.map(|share| (queue, share)));
             self.left.push(application.id());
         }
@@ -255,6 +258,14 @@ impl Meter {
             self.looks.insert((wait.next_look, id));
         }
     }
+}
+
+fn counted_queue(leaf: QueueKey, policy: &dyn Policy, books: &Books) -> QueueKey {
+    books
+        .queue(leaf)
+        .and_then(|queue| queue.parent())
+        .filter(|parent| policy.reservation_rules(*parent).is_some())
+        .unwrap_or(leaf)
 }
 
 /// Whether `queue` says anything about its jobs. If not, they are told apart by the queues that they name.

@@ -21,7 +21,7 @@ use crate::{
         trace::{NodeSpec, Trace},
     },
     protocol::ClientProtocol,
-    records::{ApplicationId, FinalStatus, Resource, Text, Timestamp, millis, minutes},
+    records::{ApplicationId, FinalStatus, ReservationId, Resource, Text, Timestamp, millis, minutes},
     rm::{RmConfig, Storage},
     scheduler::{AccessList, Blocked, fair::Rule},
     sim::Cluster,
@@ -51,6 +51,8 @@ pub(super) struct Run {
     has_labels: bool,
     patience: Duration,
     ended: usize,
+    /// The first job whose reservation was refused, why, and how many there have been.
+    unreserved: Option<(Text, String, usize)>,
 }
 
 impl Run {
@@ -125,7 +127,19 @@ impl Run {
             cluster.at(origin + time, fault)?;
         }
         let patience = PATIENCE.max(slowest.saturating_mul(100));
-        Ok(Self { replay, cluster, meter, origin, scheduler, equal, declared, has_labels, patience, ended: 0 })
+        Ok(Self {
+            replay,
+            cluster,
+            meter,
+            origin,
+            scheduler,
+            equal,
+            declared,
+            has_labels,
+            patience,
+            ended: 0,
+            unreserved: None,
+        })
     }
 
     pub(super) fn finish(mut self, mut progress: impl FnMut(Progress)) -> Result<Report, ReplayError> {
@@ -186,6 +200,7 @@ impl Run {
         let mut submission = job.submission().max_attempts(self.replay.attempts);
         submission.queue = self.equal.as_ref().map_or(submission.queue, |equal| equal.queue_for(job));
         submission.node_label.take_if(|_| !self.has_labels);
+        submission.reservation = self.reserve(job, &submission.queue);
         self.cluster.submit_application(&job.user, id, submission).map_err(|error| error.to_string())?;
         if self.meter.lock().live[&id].admitted.is_some() {
             return Ok(());
@@ -193,6 +208,19 @@ impl Run {
         match self.cluster.application_report(&job.user, id) {
             Ok(report) if report.state.is_final() => Err(report.diagnostics.to_string()),
             _ => Ok(()),
+        }
+    }
+
+    /// The reservation for a job's deadline, if it has one and that is accepted.
+    fn reserve(&mut self, job: &Job, queue: &str) -> Option<ReservationId> {
+        let (wanted, cluster) = (job.reservation(self.origin)?, &mut self.cluster);
+        let id = cluster.new_reservation(&job.user);
+        match id.and_then(|id| cluster.submit_reservation(&job.user, id, queue, wanted).map(|()| id)) {
+            Ok(id) => Some(id),
+            Err(refusal) => {
+                self.unreserved.get_or_insert_with(|| (job.name.clone(), refusal.to_string(), 0)).2 += 1;
+                None
+            }
         }
     }
 
@@ -274,6 +302,12 @@ impl Run {
         let meter = mem::take(&mut *self.meter.lock());
         let end = meter.time(self.cluster.now());
         trace.warnings.extend(moved_jobs(&meter.jobs));
+        trace.warnings.extend(self.unreserved.map(|(name, why, count)| {
+            format!(
+                "job {} ran without the reservation for its deadline; the first was refused because {why}",
+                words::and_more(&name, count)
+            )
+        }));
         let summary = Summary::new(title, self.scheduler, seed, end, &trace, &meter);
         let Meter { jobs, cluster, queues, tracked, sample_interval, .. } = meter;
         let hosts = trace.nodes.into_iter().map(|node| node.host).collect();

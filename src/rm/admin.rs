@@ -36,6 +36,7 @@ impl RmAt<'_> {
             let capacity = Amounts::from_resource(capacity, rm.books().types())?;
             rm.check_capacity(Some(node), &capacity).or(Err(AdminError::ClusterTooLarge))?;
             rm.nodes[node].capacity = capacity.clone();
+            rm.follow_plans_soon();
             match (rm.nodes[node].state, rm.nodes[node].key) {
                 // As in Hadoop, the policy hears of this even if the capacity is the same.
                 (NodeState::Running, Some(key)) => _ = rm.scheduler.resize_node(key, capacity),
@@ -69,7 +70,9 @@ impl RmAt<'_> {
     /// Replaces the settings of the scheduling policy, which must be a `P`. The inner error is the policy's refusal,
     /// after which nothing has changed.
     pub fn refresh<P: Refresh>(&mut self, config: P::Config) -> Result<Result<(), P::Error>, AdminError> {
-        self.update_policy(|policy: &mut P, txn| policy.refresh(config, txn))
+        let outcome = self.update_policy(|policy: &mut P, txn| policy.refresh(config, txn));
+        self.serve(ResourceManager::find_plans);
+        outcome
     }
 
     pub(crate) fn update_policy<P: Policy, T>(

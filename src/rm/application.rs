@@ -9,12 +9,13 @@ use super::{
     events::{Event, SchedulerEvent},
     footprint::Footprint,
     node_log::Cursor,
+    plans::reservation_key,
 };
 use crate::{
     collections::Set,
     records::{
-        ApplicationId, ApplicationPhase as Phase, ApplicationState, AttemptState, ContainerId, ContainerLaunchContext,
-        Lifecycle, Move, Place, Submission, Text, Timestamp, Transition, Trigger,
+        ApplicationId, ApplicationPhase as Phase, ApplicationState, AttemptReport, AttemptState, ContainerId,
+        ContainerLaunchContext, Lifecycle, Move, Place, Submission, Text, Timestamp, Transition, Trigger,
     },
     scheduler::{Admission, AppKey, AskUpdate},
 };
@@ -51,8 +52,8 @@ pub(super) struct Application {
     /// The asks for its AM's container; none if that is unmanaged.
     pub(super) master_asks: Vec<AskUpdate>,
     pub(super) master_blacklist: Set<Text>,
-    /// The numbers and finish times of the earlier attempts that are still stored.
-    pub(super) earlier_attempts: VecDeque<(u32, Timestamp)>,
+    /// The earlier attempts that are still stored, with when each ended.
+    pub(super) earlier_attempts: VecDeque<(AttemptReport, Timestamp)>,
     /// When each failure that counts towards the limit happened.
     pub(super) failures: Vec<Timestamp>,
 }
@@ -184,6 +185,7 @@ impl ResourceManager {
         let said = application.attempt.as_ref().map(Attempt::diagnostics).unwrap_or_default();
         let to = match event {
             AppEvent::Start => {
+                self.save_reservation_of(app);
                 self.save_application(app, Some(AppEvent::NewSaved));
                 Phase::NewSaving
             }
@@ -258,7 +260,9 @@ impl ResourceManager {
     /// Offers the application to the scheduler.
     pub(super) fn admit(&mut self, app: AppRef, is_recovered: bool) -> Result<(), Text> {
         let Application { id, user, submission, master_asks, .. } = &self.apps[app];
+        let leaf = self.leaf_in_plan(&submission.queue, submission.reservation, is_recovered)?;
         let admission = Admission {
+            queue: leaf.unwrap_or_else(|| submission.queue.clone()),
             is_recovered,
             is_placed: true,
             is_mapped: self.apps[app].is_mapped,
@@ -274,9 +278,9 @@ impl ResourceManager {
 
     fn next_attempt(&mut self, app: AppRef, inherits: bool) -> Phase {
         let application = &mut self.apps[app];
-        let previous = application.attempt.take().map(|attempt| (attempt.id.number(), attempt.finished(self.now)));
-        application.earlier_attempts.extend(previous);
-        let number = previous.map_or(1, |(number, _)| number.saturating_add(1));
+        let previous = application.attempt.take();
+        let number = previous.as_ref().map_or(1, |attempt| attempt.id.number().saturating_add(1));
+        application.earlier_attempts.extend(previous.map(|attempt| (attempt.report(), attempt.finished(self.now))));
         application.attempt = Some(Attempt::new(application.id.attempt(number), self.now));
         // The old AM may never have got its last reply.
         application.completions.retell();
@@ -312,18 +316,18 @@ impl ResourceManager {
 
     /// Removes stored attempts that no longer count, oldest first, while there are more than the limit.
     fn forget_old_attempts(&mut self, app: AppRef) {
-        let Application { id, ref submission, .. } = self.apps[app];
+        let submission = &self.apps[app].submission;
         let Some(interval) = submission.failure_validity_interval.filter(|interval| !interval.is_zero()) else {
             return;
         };
         let limit = self.config.attempt_limit(submission.max_attempts) as usize;
         while let earlier = &mut self.apps[app].earlier_attempts
-            && let Some(&(number, finished)) = earlier.front()
+            && let Some(&(AttemptReport { id, .. }, finished)) = earlier.front()
             && earlier.len() >= limit
             && finished < self.now - interval
         {
             earlier.pop_front();
-            self.persist(|_| Record::Delete { key: id.attempt(number).to_string() }, None);
+            self.persist(|_| Record::Delete { key: id.to_string() }, None);
         }
     }
 
@@ -364,11 +368,14 @@ impl ResourceManager {
             let id = application.id;
 
             // Its attempts go first: a crash in between then leaves no record without an application.
-            let earlier = application.earlier_attempts.iter().map(|(number, _)| id.attempt(*number));
+            let earlier = application.earlier_attempts.iter().map(|(report, _)| report.id);
             for attempt in earlier.chain(application.attempt.as_ref().map(|attempt| attempt.id)) {
                 self.persist(|_| Record::Delete { key: attempt.to_string() }, None);
             }
             self.persist(|_| Record::Delete { key: id.to_string() }, None);
+            if application.submission.reservation.is_some() {
+                self.persist(|_| Record::Delete { key: reservation_key(id) }, None);
+            }
         }
     }
 }

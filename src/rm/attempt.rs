@@ -10,8 +10,8 @@ use super::{
 use crate::{
     protocol::{FinishRequest, RegisterRequest},
     records::{
-        AttemptId, AttemptState as State, Container, ContainerStatus, ExitStatus, FinalStatus, Lifecycle,
-        MasterRequest, Move, NmToken, Text, Timestamp, Transition, Trigger,
+        AttemptId, AttemptReport, AttemptState as State, Container, ContainerStatus, ExitStatus, FinalStatus,
+        Lifecycle, MasterRequest, Move, NmToken, Text, Timestamp, Transition, Trigger,
     },
     token::{MasterClaims, NodeClaims},
 };
@@ -112,6 +112,18 @@ impl Attempt {
 
     pub(super) fn diagnostics(&self) -> Text {
         self.outcome.as_ref().map(|outcome| outcome.diagnostics.clone()).unwrap_or_default()
+    }
+
+    pub(super) fn report(&self) -> AttemptReport {
+        AttemptReport {
+            id: self.id,
+            state: self.shown,
+            master_container: self.master.as_ref().map(|container| container.id),
+            host: self.address.host.clone(),
+            port: self.address.port,
+            tracking_url: self.address.tracking_url.clone(),
+            diagnostics: if self.state == State::FinalSaving { Text::EMPTY } else { self.diagnostics() },
+        }
     }
 
     pub(super) fn finished(&self, otherwise: Timestamp) -> Timestamp {

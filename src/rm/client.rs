@@ -1,11 +1,22 @@
 //! The calls of clients.
 
-use super::{AppRef, ResourceManager, RmAt, application::AppEvent, attempt::AttemptEvent};
+use std::{collections::BTreeMap, ops::RangeInclusive};
+
+use super::{
+    AppRef, ResourceManager, RmAt,
+    application::AppEvent,
+    attempt::{Attempt, AttemptEvent},
+};
 use crate::{
-    protocol::{ApplicationError, CallResult, ClientProtocol, NewApplication, NewApplicationError, SubmitError},
+    protocol::{
+        ApplicationError, CallResult, ClientProtocol, NewApplication, NewApplicationError, ReservationError,
+        SubmitError,
+    },
     records::{
-        AccessLists, ApplicationId, ApplicationPhase, ApplicationReport, ApplicationState, AttemptId, AttemptReport,
-        AttemptState, ContainerId, FinalStatus, NodeReport, QueueInfo, Resource, SignalCommand, Submission, Text,
+        AccessLists, ApplicationFilter, ApplicationId, ApplicationPhase, ApplicationReport, ApplicationState,
+        AttemptId, AttemptReport, AttemptState, ContainerId, ContainerReport, FinalStatus, LabelReport, NodeReport,
+        QueueInfo, ReservationDefinition, ReservationId, ReservationReport, Resource, SignalCommand, Submission, Text,
+        Timestamp,
     },
     scheduler::{self, AccessList, QueueRight},
     token::MasterClaims,
@@ -41,6 +52,19 @@ impl ClientProtocol for RmAt<'_> {
         self.serve(|rm| Ok(rm.report(user, rm.authorize(user, id, |lists| &lists.view)?)))
     }
 
+    fn applications(&mut self, user: &str, filter: ApplicationFilter) -> CallResult<Vec<ApplicationReport>> {
+        self.serve(|rm| Ok(rm.list_applications(user, &filter)))
+    }
+
+    fn attempts(&mut self, user: &str, id: ApplicationId) -> CallResult<Vec<AttemptReport>, ApplicationError> {
+        self.serve(|rm| {
+            let application =
+                rm.apps.get(rm.authorize(user, id, |lists| &lists.view)?).ok_or(ApplicationError::NotFound(id))?;
+            let earlier = application.earlier_attempts.iter().map(|(report, _)| report.clone());
+            Ok(earlier.chain(application.attempt.as_ref().map(Attempt::report)).collect())
+        })
+    }
+
     fn kill_application(&mut self, user: &str, id: ApplicationId) -> CallResult<bool, ApplicationError> {
         self.serve(|rm| {
             let app = rm.authorize(user, id, |lists| &lists.modify)?;
@@ -51,10 +75,7 @@ impl ClientProtocol for RmAt<'_> {
 
     fn fail_application_attempt(&mut self, user: &str, id: AttemptId) -> CallResult<(), ApplicationError> {
         self.serve(|rm| {
-            let latest = rm.apps[rm.authorize(user, id.application(), |lists| &lists.modify)?].attempt.as_ref();
-            if !latest.is_some_and(|latest| (1..=latest.id.number()).contains(&id.number())) {
-                return Err(ApplicationError::AttemptNotFound(id).into());
-            }
+            rm.check_attempt(rm.authorize(user, id.application(), |lists| &lists.modify)?, id)?;
             rm.tell_if_present(id, AttemptEvent::Fail(format!("Attempt {id} was failed by user {user}").into()));
             Ok(())
         })
@@ -67,7 +88,8 @@ impl ClientProtocol for RmAt<'_> {
             if rm.config.checks_access && !has(QueueRight::Submit) && !has(QueueRight::Administer) {
                 return Err(ApplicationError::AccessDenied { user: user.into(), id }.into());
             }
-            let moved = rm.scheduler.move_application(rm.active_key(app)?, queue);
+            let leaf = rm.leaf_in_plan(queue, None, false).map_err(ApplicationError::CannotMove)?;
+            let moved = rm.scheduler.move_application(rm.active_key(app)?, leaf.as_deref().unwrap_or(queue));
             rm.act_on_decisions();
             moved.map_err(|rejection| ApplicationError::CannotMove(rejection.0))?;
             rm.apps[app].submission.queue = rm.queue_of(app);
@@ -103,14 +125,25 @@ impl ClientProtocol for RmAt<'_> {
         })
     }
 
-    fn containers(&mut self, user: &str, attempt: AttemptId) -> CallResult<Vec<ContainerId>, ApplicationError> {
+    fn update_application_lifetime(
+        &mut self,
+        user: &str,
+        id: ApplicationId,
+        expires: Timestamp,
+    ) -> CallResult<Timestamp, ApplicationError> {
+        Ok(self.serve(|rm| rm.set_expiry(rm.authorize(user, id, |lists| &lists.modify)?, expires))?)
+    }
+
+    fn containers(&mut self, user: &str, attempt: AttemptId) -> CallResult<Vec<ContainerReport>, ApplicationError> {
         self.serve(|rm| {
             let app = rm.authorize(user, attempt.application(), |lists| &lists.view)?;
+            rm.check_attempt(app, attempt)?;
             let present = rm.in_books(app).filter(|found| found.attempt() == Some(attempt));
             let keys = present.into_iter().flat_map(|found| found.containers());
-            let mut ids: Vec<_> = keys.filter_map(|key| Some(rm.books().container(*key)?.id())).collect();
-            ids.sort_unstable();
-            Ok(ids)
+            let mut reports =
+                Vec::from_iter(keys.filter_map(|key| Some(rm.container_report(rm.books().container(*key)?))));
+            reports.sort_unstable_by_key(|report| report.id);
+            Ok(reports)
         })
     }
 
@@ -133,22 +166,66 @@ impl ClientProtocol for RmAt<'_> {
         self.serve(|rm| Ok(rm.nodes_by_id.values().map(|node| rm.node_report(&rm.nodes[*node])).collect()))
     }
 
-    fn queue_info(&mut self, _: &str, queue: &str) -> CallResult<Option<QueueInfo>> {
+    fn queue_info(&mut self, user: &str, queue: &str) -> CallResult<Option<QueueInfo>> {
         self.serve(|rm| {
-            let books = rm.books();
-            Ok(books.find_queue(queue).and_then(|key| books.queue(key)).map(|queue| QueueInfo {
-                name: queue.path().clone(),
-                used: queue.used().to_resource(books.types()),
-                pending: queue.pending().to_resource(books.types()),
-                children: queue.children().iter().filter_map(|key| Some(books.queue(*key)?.path().clone())).collect(),
-            }))
+            let key = rm.scheduler.policy().find_queue(queue, rm.books()).or_else(|| rm.books().find_queue(queue));
+            Ok(key.and_then(|key| Some(rm.queue_report(user, key, rm.books().queue(key)?))))
         })
+    }
+
+    fn queues(&mut self, user: &str) -> CallResult<Vec<QueueInfo>> {
+        self.serve(|rm| Ok(rm.all_queues().into_iter().map(|(key, queue)| rm.queue_report(user, key, queue)).collect()))
+    }
+
+    fn node_labels(&mut self, _: &str) -> CallResult<Vec<LabelReport>> {
+        self.serve(|rm| Ok(rm.list_labels()))
+    }
+
+    fn resource_profiles(&mut self, _: &str) -> CallResult<Option<BTreeMap<Text, Resource>>> {
+        self.serve(|rm| Ok(rm.list_profiles()))
+    }
+
+    fn new_reservation(&mut self, _: &str) -> CallResult<ReservationId, ReservationError> {
+        Ok(self.serve(ResourceManager::new_reservation)?)
+    }
+
+    fn submit_reservation(
+        &mut self,
+        user: &str,
+        id: ReservationId,
+        queue: &str,
+        definition: ReservationDefinition,
+    ) -> CallResult<(), ReservationError> {
+        Ok(self.serve(|rm| rm.submit_reservation(user, id, queue, definition))?)
+    }
+
+    fn update_reservation(
+        &mut self,
+        user: &str,
+        id: ReservationId,
+        definition: ReservationDefinition,
+    ) -> CallResult<(), ReservationError> {
+        Ok(self.serve(|rm| rm.update_reservation(user, id, definition))?)
+    }
+
+    fn delete_reservation(&mut self, user: &str, id: ReservationId) -> CallResult<(), ReservationError> {
+        Ok(self.serve(|rm| rm.delete_reservation(user, id))?)
+    }
+
+    fn reservations(
+        &mut self,
+        user: &str,
+        queue: &str,
+        id: Option<ReservationId>,
+        during: RangeInclusive<Timestamp>,
+    ) -> CallResult<Vec<ReservationReport>, ReservationError> {
+        Ok(self.serve(|rm| rm.list_reservations(user, queue, id, &during))?)
     }
 }
 
 impl ResourceManager {
     /// The application, if `user` owns it, is an administrator of it or of its queue, or is on its own `list`.
-    fn authorize(
+    pub(super) fn authorize(
         &self,
         user: &str,
         id: ApplicationId,
@@ -163,6 +240,34 @@ impl ResourceManager {
             || own.is_some_and(|own| AccessList::from(own).allows(&caller))
             || self.scheduler.policy().has_right(&caller, QueueRight::Administer, &self.queue_of(app), self.books());
         is_allowed.then_some(app).ok_or(ApplicationError::AccessDenied { user: caller.name, id })
+    }
+
+    fn check_attempt(&self, app: AppRef, id: AttemptId) -> Result<(), ApplicationError> {
+        let latest = self.apps[app].attempt.as_ref().map_or(0, |latest| latest.id.number());
+        (1..=latest).contains(&id.number()).then_some(()).ok_or(ApplicationError::AttemptNotFound(id))
+    }
+
+    fn set_expiry(&mut self, app: AppRef, expires: Timestamp) -> Result<Timestamp, ApplicationError> {
+        let application = &self.apps[app];
+        match application.phase {
+            ApplicationPhase::New | ApplicationPhase::NewSaving => {
+                return Err(ApplicationError::NotActive(application.id));
+            }
+            ApplicationPhase::Submitted | ApplicationPhase::Accepted | ApplicationPhase::Running => {}
+            _ => return Ok(expires),
+        }
+        if expires < self.now {
+            return Err(ApplicationError::PastExpiry(expires));
+        }
+        let asked = expires.since(application.submitted);
+        let lifetime = self.scheduler.policy().limit_lifetime(&self.queue_of(app), Some(asked), self.books());
+        let application = &mut self.apps[app];
+        application.lifetime_deadline().into_iter().for_each(|old| _ = self.deadlines.remove(&old));
+        application.submission.lifetime = lifetime;
+        self.deadlines.extend(application.lifetime_deadline().map(|deadline| (deadline, self.now)));
+        let expires = application.submitted + lifetime.unwrap_or(asked);
+        self.save_application(app, None);
+        Ok(expires)
     }
 
     fn active_key(&self, app: AppRef) -> Result<scheduler::AppKey, ApplicationError> {
@@ -192,6 +297,8 @@ impl ResourceManager {
         let mut admission = self.admission(id, user, &submission, &[]);
         self.scheduler.policy().check_submission(&mut admission, self.books())?;
         (submission.queue, submission.priority) = (admission.queue, Some(admission.priority));
+        submission.lifetime =
+            self.scheduler.policy().limit_lifetime(&submission.queue, submission.lifetime, self.books());
         let master_asks = self.master_asks(&submission, &self.maximum_in(&submission.queue))?;
         if let Some((end, _)) = submission.application_type.char_indices().nth(TYPE_LENGTH) {
             submission.application_type = submission.application_type[..end].into();
@@ -203,7 +310,7 @@ impl ResourceManager {
         Ok(())
     }
 
-    fn report(&self, user: &str, app: AppRef) -> ApplicationReport {
+    pub(super) fn report(&self, user: &str, app: AppRef) -> ApplicationReport {
         let (application, in_books) = (&self.apps[app], self.in_books(app));
         let (submission, attempt) = (&application.submission, application.attempt.as_ref());
         let outcome = application.outcome.as_ref().filter(|_| application.is_decided());
@@ -231,15 +338,8 @@ impl ResourceManager {
             submitted: application.submitted,
             launched: application.launched,
             finished: outcome.map(|outcome| outcome.at),
-            attempt: attempt.map(|attempt| AttemptReport {
-                id: attempt.id,
-                state: attempt.shown,
-                master_container: attempt.master.as_ref().map(|container| container.id),
-                host: attempt.address.host.clone(),
-                port: attempt.address.port,
-                tracking_url: attempt.address.tracking_url.clone(),
-                diagnostics: stored.map(|attempt| attempt.diagnostics()).unwrap_or_default(),
-            }),
+            expires: application.lifetime_deadline().map(|(time, _)| time),
+            attempt: attempt.map(Attempt::report),
             containers: in_books.map_or(0, |found| found.containers().len()),
             used: used.unwrap_or(Resource::ZERO),
             memory_seconds: application.consumed[0] / 1000,

@@ -136,13 +136,30 @@ settings! {
     /// How many characters of an attempt's diagnostics are kept, from the end. Default: 65536
     /// (`yarn.app.attempt.diagnostics.limit.kc`).
     diagnostics_limit: usize = 64 * 1024;
+    /// Whether reservable queues take reservations. Default: no (`RM.reservation-system.enable`).
+    reservations: bool = false;
+    /// Stages' lengths are rounded up to multiples of this, and queues follow their plans at such times. Default: 1 s
+    /// (`RM.reservation-system.planfollower.time-step`).
+    reservation_step: Duration = secs(1);
+    /// Whether reservations are planned as early as can be, or else as late. Default: early
+    /// (`RM.reservation-system.favor-early-allocation`).
+    reserves_early: bool = true;
+    /// In about how many turns a stage is spread over its time, from 1 to 1,000. Default: 10
+    /// (`RM.reservation-system.smoothness-factor`).
+    reservation_smoothness: u32 = 10;
+    /// Whether the access lists for reservations are enforced, given that the others are. Default: no
+    /// (`yarn.acl.reservation-enable`).
+    checks_reservation_access: bool = false;
+    /// The container sizes that clients can look up by name, which must include `default`. The two allocation limits are
+    /// added as `minimum` and `maximum`. Default: none (`RM.resource-profiles.enabled`, and `resource-profiles.json`).
+    resource_profiles: BTreeMap<Text, Resource> = BTreeMap::new();
     /// Whether every move of a state machine is put out. Default: no.
     trace: bool = false;
 }
 
 /// The settings that the scheduler needs, in the books' form.
 #[derive(Debug)]
-pub(super) struct Limits {
+pub(crate) struct Limits {
     pub(super) layout: Layout,
     pub(super) maximum: Amounts,
 }
@@ -169,7 +186,7 @@ impl RmConfig {
         User { name: name.into(), groups: self.user_groups.get(name).cloned().unwrap_or_default() }
     }
 
-    pub(super) fn check(&self, policy: &dyn Policy) -> Result<Limits, ConfigError> {
+    pub(crate) fn check(&self, policy: &dyn Policy) -> Result<Limits, ConfigError> {
         let require = |holds: bool, setting, rule| holds.then_some(()).ok_or(ConfigError::OutOfRange { setting, rule });
         for (interval, setting) in [
             (self.node_expiry, "node_expiry"),
@@ -193,6 +210,12 @@ impl RmConfig {
         require(self.global_max_attempts != Some(0), "global_max_attempts", "at least 1")?;
         require((0.0..=1.0).contains(&self.master_blacklist_threshold), "master_blacklist_threshold", "from 0 to 1")?;
         require(self.diagnostics_limit > 0, "diagnostics_limit", "at least 1")?;
+        require(self.reservation_step.as_millis() > 0, "reservation_step", "at least 1 ms")?;
+        require((1..=1000).contains(&self.reservation_smoothness), "reservation_smoothness", "from 1 to 1000")?;
+        let has = |name| self.resource_profiles.contains_key(name);
+        let are_profiles =
+            self.resource_profiles.is_empty() || (has("default") && !["", "minimum", "maximum"].into_iter().any(has));
+        require(are_profiles, "resource_profiles", "named, with `default` and without `minimum` and `maximum`")?;
 
         require(self.node_labels.is_empty() || policy.supports_labels(), "node_labels", "empty with this scheduler")?;
         let is_name =
@@ -203,6 +226,7 @@ impl RmConfig {
             Amounts::from_resource(resource, &self.resource_types)
                 .map_err(|cause| ConfigError::Resource { setting, cause })
         };
+        self.resource_profiles.values().try_for_each(|size| amounts(size, "resource_profiles").map(drop))?;
         let minimum = amounts(&self.minimum_allocation, "minimum_allocation")?;
         let given = amounts(&self.maximum_allocation, "maximum_allocation")?;
         let types = self.resource_types.custom();

@@ -158,6 +158,8 @@ pub enum TimerKind {
     Decommission(NodeId),
     /// The end of the pause in which nodes come back after a restart.
     SchedulingWait,
+    /// The next change in what reservable queues have set aside.
+    Reservations,
     /// The next step in the roll-over of keys.
     KeyRoll,
     /// The scheduling policy's own timer.
@@ -174,6 +176,7 @@ impl fmt::Display for TimerKind {
             Self::Lifetime(application) => write!(f, "the end of {application}'s lifetime"),
             Self::Decommission(node) => write!(f, "the draining of {node}"),
             Self::SchedulingWait => f.write_str("nodes to come back after the restart"),
+            Self::Reservations => f.write_str("the next change in the reservations"),
             Self::KeyRoll => f.write_str("the roll-over of keys"),
             Self::Policy => f.write_str("the scheduling policy's timer"),
         }

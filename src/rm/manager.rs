@@ -8,8 +8,8 @@ use slotmap::{SecondaryMap, SlotMap};
 use super::{
     AppRef, ConfigError, NodeRef, RecoverError, RmConfig, RmInput, RmOutput, StoredState, TimerKind, WriteId,
     allocations::Allocations, applications::Applications, attempt::AttemptEvent, events::Event, footprint::Voids,
-    keys::Keys, last_reply::Spare, lease::Leases, node::Node, node_log::NodeLog, recovery::Recovered, stored,
-    watch::Watch,
+    keys::Keys, last_reply::Spare, lease::Leases, node::Node, node_log::NodeLog, plans::Plans, recovery::Recovered,
+    stored, watch::Watch,
 };
 use crate::{
     collections::{Map, Set},
@@ -55,6 +55,7 @@ pub struct ResourceManager {
     pub(super) silent_masters: Watch<AppRef>,
     pub(super) exiting_masters: Watch<AppRef>,
     pub(super) leases: Leases,
+    pub(super) plans: Plans,
 
     /// The timers that are never renewed, with when each was set.
     pub(super) deadlines: BTreeMap<(Timestamp, TimerKind), Timestamp>,
@@ -139,6 +140,7 @@ impl ResourceManager {
             exiting_masters: Watch::new(config.master_expiry),
 
             leases: Leases::default(),
+            plans: Plans::default(),
             deadlines: BTreeMap::new(),
             grants_from: now,
             events: VecDeque::new(),

@@ -177,6 +177,7 @@ impl ResourceManager {
 
     /// Gives the scheduler all of a running node, and of a draining one only what is in use.
     pub(super) fn update_capacity(&mut self, node: NodeRef) {
+        self.follow_plans_soon();
         let partition = self.partition_of(&self.nodes[node].id);
         let record = &mut self.nodes[node];
         // The books refuse only a cluster beyond their limit. The node then stays as it is.
@@ -200,6 +201,7 @@ impl ResourceManager {
 
     /// Takes a node from the scheduler. Its containers end as lost.
     pub(super) fn withdraw_node(&mut self, node: NodeRef) {
+        self.follow_plans_soon();
         self.nodes[node].talk.unread.clear();
         if let Some(key) = self.nodes[node].key.take() {
             let ended = self.scheduler.remove_node(key);

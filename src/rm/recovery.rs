@@ -8,13 +8,13 @@ use super::{
     attempt::Attempt,
     master::Conversation,
     stored,
-    stored_forms::{load_attempt, load_outcome, load_submission},
+    stored_forms::{load_attempt, load_outcome, load_reservation, load_submission},
 };
 use crate::{
     protocol::AskError,
     records::{
         ApplicationId, ApplicationPhase as Phase, AttemptId, AttemptState, ContainerId, MasterRequest, Place,
-        ResourceRequest, Submission, Text, Timestamp, Trigger, millis,
+        ReservationId, ReservationReport, ResourceRequest, Submission, Text, Timestamp, Trigger, millis,
     },
     scheduler::Amounts,
     token::{KeyKind, MasterKey},
@@ -30,6 +30,8 @@ pub(super) struct Recovered {
     labels: Vec<(Text, String)>,
     excluded_hosts: Vec<Text>,
     applications: BTreeMap<ApplicationId, RecoveredApplication>,
+    /// Each with its queue.
+    reservations: Vec<(Text, ReservationReport)>,
 }
 
 struct RecoveredApplication {
@@ -44,7 +46,7 @@ struct RecoveredApplication {
 
 impl Recovered {
     pub(super) fn read(state: &StoredState) -> Result<Self, RecoverError> {
-        let (mut recovered, mut attempts) = (Self::default(), BTreeMap::new());
+        let (mut recovered, mut attempts, mut reserved) = (Self::default(), BTreeMap::new(), Vec::new());
         for (key, value) in state.iter() {
             let damaged = || RecoverError::Damaged { key: key.to_owned() };
             if key == stored::EPOCH {
@@ -59,6 +61,12 @@ impl Recovered {
             } else if let Some(host) = key.strip_prefix(stored::EXCLUDED_PREFIX) {
                 stored::decode::<()>(key, value)?;
                 recovered.excluded_hosts.push(host.into());
+            } else if let Some(application) = key.strip_prefix(stored::RESERVED_PREFIX) {
+                let ids =
+                    application.parse::<ApplicationId>().ok().zip(stored::decode::<String>(key, value)?.parse().ok());
+                reserved.push(ids.ok_or_else(damaged)?);
+            } else if let Ok(id) = key.parse::<ReservationId>() {
+                recovered.reservations.push(load_reservation(id, stored::decode(key, value)?).ok_or_else(damaged)?);
             } else if let Ok(id) = key.parse::<AttemptId>() {
                 let attempt: stored::Attempt = stored::decode(key, value)?;
                 let consumed = attempt.consumed;
@@ -74,6 +82,11 @@ impl Recovered {
                     attempts: Vec::new(),
                 };
                 recovered.applications.insert(key.parse().map_err(|_| damaged())?, application);
+            }
+        }
+        for (id, reservation) in reserved {
+            if let Some(application) = recovered.applications.get_mut(&id) {
+                application.submission.reservation = Some(reservation);
             }
         }
         for (id, attempt) in attempts {
@@ -128,6 +141,12 @@ impl ResourceManager {
             self.grants_from = self.now + self.config.scheduling_wait;
             self.deadlines.insert((self.grants_from, TimerKind::SchedulingWait), self.now);
         }
+        // With reservations switched off, they stay stored.
+        if self.config.reservations && !recovered.reservations.is_empty() {
+            self.plans.settled_from = self.now + self.config.scheduling_wait;
+            recovered.reservations.into_iter().for_each(|(queue, report)| self.recover_reservation(&queue, report));
+        }
+        self.find_plans();
         for (id, stored) in recovered.applications {
             let app = self.create_application(id, stored.user, stored.submission, stored.submitted);
             let application = &mut self.apps[app];
@@ -135,7 +154,7 @@ impl ResourceManager {
             for (attempt, consumed) in stored.attempts {
                 application.consumed = consumed;
                 if let Some(earlier) = application.attempt.replace(attempt) {
-                    application.earlier_attempts.push_back((earlier.id.number(), earlier.finished(self.now)));
+                    application.earlier_attempts.push_back((earlier.report(), earlier.finished(self.now)));
                     application.failures.extend(earlier.outcome.filter(|end| end.counts()).map(|end| end.at));
                 }
             }

@@ -22,6 +22,9 @@ pub(super) const LABEL_PREFIX: &str = "label/";
 /// Followed by a host's name, the key that says that it is excluded. It holds nothing.
 pub(super) const EXCLUDED_PREFIX: &str = "excluded/";
 
+/// Followed by an application's id, the key of the id of the reservation that it is to run in, as a string.
+pub(super) const RESERVED_PREFIX: &str = "reserved/";
+
 pub(super) fn put(key: String, value: &impl Serialize) -> Record {
     Record::Put { key, value: postcard::to_allocvec(&(VERSION, value)).expect("stored types are plain data") }
 }
@@ -65,6 +68,30 @@ pub(super) struct Attempt {
     /// Mebibytes and cores, times milliseconds, over the whole application so far.
     pub(super) consumed: [u64; 2],
     pub(super) outcome: Option<AttemptOutcome>,
+}
+
+/// Stored under the reservation's id.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Reservation {
+    pub(super) queue: String,
+    pub(super) user: String,
+    pub(super) accepted: u64,
+    pub(super) name: String,
+    pub(super) arrival: u64,
+    pub(super) deadline: u64,
+    pub(super) order: StageOrder,
+    /// Size, containers, gang and duration.
+    pub(super) stages: Vec<(Resource, u32, u32, Duration)>,
+    /// From, until and amount.
+    pub(super) bookings: Vec<(u64, u64, Resource)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum StageOrder {
+    Any,
+    All,
+    InOrder,
+    NoGap,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -7,9 +7,10 @@ use super::{
     stored,
 };
 use crate::records::{
-    AccessLists, ApplicationPhase, AttemptId, AttemptState, Container, CustomAmount, ExitStatus, FinalStatus, Launch,
-    LocalResource, LocalResourceKind, MasterRequest, NodeId, Opaque, Resource, ResourceRequest, RetryOn, RetryPolicy,
-    Submission, Text, Timestamp, Visibility,
+    AccessLists, ApplicationPhase, AttemptId, AttemptState, Booking, Container, CustomAmount, ExitStatus, FinalStatus,
+    Launch, LocalResource, LocalResourceKind, MasterRequest, NodeId, Opaque, ReservationDefinition, ReservationId,
+    ReservationReport, Resource, ResourceRequest, RetryOn, RetryPolicy, Stage, StageOrder, Submission, Text, Timestamp,
+    Visibility,
 };
 
 /// Converts both ways between two enums with the same variants.
@@ -33,6 +34,7 @@ alike! {
     FinalStatus: Undefined Succeeded Failed Killed Ended;
     LocalResourceKind: File Archive;
     Visibility: Public Private Application;
+    StageOrder: Any All InOrder NoGap;
 }
 
 impl Application {
@@ -124,6 +126,45 @@ pub(super) fn load_attempt(id: AttemptId, stored: stored::Attempt) -> Option<Att
     Some(attempt)
 }
 
+pub(super) fn reservation_record(queue: &str, report: &ReservationReport) -> Record {
+    let ReservationDefinition { name, arrival, deadline, stages, order } = &report.definition;
+    let stage = |it: &Stage| (store_resource(&it.resource), it.containers, it.gang, it.duration);
+    let booking = |it: &Booking| (it.from.as_millis(), it.until.as_millis(), store_resource(&it.resource));
+    let reservation = stored::Reservation {
+        queue: queue.to_owned(),
+        user: report.user.to_string(),
+        accepted: report.accepted.as_millis(),
+        name: name.to_string(),
+        arrival: arrival.as_millis(),
+        deadline: deadline.as_millis(),
+        order: (*order).into(),
+        stages: stages.iter().map(stage).collect(),
+        bookings: report.bookings.iter().map(booking).collect(),
+    };
+    stored::put(report.id.to_string(), &reservation)
+}
+
+/// The reservation's queue, and the rest.
+pub(super) fn load_reservation(id: ReservationId, stored: stored::Reservation) -> Option<(Text, ReservationReport)> {
+    let time = Timestamp::from_millis;
+    let stage =
+        |(size, containers, gang, duration)| Some(Stage::new(load_resource(size)?, containers, duration).gang(gang));
+    let booking =
+        |(from, until, size)| Some(Booking { from: time(from), until: time(until), resource: load_resource(size)? });
+    let definition = ReservationDefinition {
+        name: stored.name.into(),
+        arrival: time(stored.arrival),
+        deadline: time(stored.deadline),
+        stages: stored.stages.into_iter().map(stage).collect::<Option<_>>()?,
+        order: stored.order.into(),
+    };
+    let bookings = stored.bookings.into_iter().map(booking).collect::<Option<_>>()?;
+    Some((
+        stored.queue.into(),
+        ReservationReport { id, user: stored.user.into(), accepted: time(stored.accepted), definition, bookings },
+    ))
+}
+
 fn store_resource(resource: &Resource) -> stored::Resource {
     let store = |c: &CustomAmount| (c.name.to_string(), c.amount, c.unit.map(|unit| unit.symbol().to_owned()));
     let custom = resource.custom().iter().map(store).collect();
@@ -192,6 +233,7 @@ pub(super) fn load_submission(submission: stored::Submission) -> Option<Submissi
         failure_validity_interval: submission.failure_validity_interval,
         lifetime: submission.lifetime,
         node_label: submission.node_label.map(Text::from),
+        reservation: None,
     })
 }
 

@@ -70,6 +70,7 @@ impl ResourceManager {
                     let app = self.apps.find(id).expect("an application's deadline goes before it does");
                     self.tell_application(app, AppEvent::Kill(reason));
                 }
+                TimerKind::Reservations => self.follow_plans(true),
                 TimerKind::Decommission(id) => {
                     self.retire_node(self.nodes_by_id[&id], Trigger::Decommission, NodeState::Decommissioned);
                 }

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{
     Admission, Allocation, Amounts, AppKey, Application, AskUpdate, Books, Change, ContainerKey, Decision, Demand,
-    Ended, Fit, Layout, Node, NodeKey, Partition, Policy, Rejection, Transaction,
+    Ended, Fit, Layout, Node, NodeKey, Partition, Policy, QueueKey, Rejection, Transaction,
     entities::{Column, Ledger},
 };
 use crate::{
@@ -100,6 +100,11 @@ impl Scheduler {
     pub fn move_application(&mut self, app: AppKey, queue: &str) -> Result<(), Rejection> {
         self.books.application(app).ok_or_else(|| Rejection("the application is not scheduled".into()))?;
         self.transact(None, |policy, txn| policy.move_application(app, queue, txn))
+    }
+
+    /// See [`Policy::divide_reserved`].
+    pub(crate) fn divide_reserved(&mut self, queue: QueueKey, parts: &[(Text, f32)]) {
+        self.transact(None, |policy, txn| policy.divide_reserved(queue, parts, txn));
     }
 
     /// Gives an application the priority that the policy grants for `priority`, and returns that.

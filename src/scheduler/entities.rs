@@ -213,6 +213,11 @@ getters!(Queue {
 });
 
 impl Queue {
+    /// The name of the child for a reservable queue's applications that have no reservation, if it has this `path`.
+    pub(crate) fn default_child(path: &str) -> Text {
+        format!("{}-default", path.rsplit('.').next().unwrap_or(path)).into()
+    }
+
     /// What everything below it uses, in all partitions.
     pub fn used(&self) -> Amounts {
         self.ledger.total_used()

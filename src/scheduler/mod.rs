@@ -40,6 +40,7 @@ mod hash_order;
 mod jobs;
 mod ordered;
 mod partition;
+pub(crate) mod plan;
 mod policy;
 mod transaction;
 
@@ -56,6 +57,7 @@ pub use fair::{Fair, FairConfig, FairError, FairQueue};
 pub use fifo::Fifo;
 pub use jobs::{Action, Job, JobError, JobScheduler, Placement, PlacementId, Tasks};
 pub use partition::{Label, Partition};
+pub use plan::ReservationRules;
 pub(crate) use policy::forward;
 pub use policy::{Admission, Change, Fit, Policy, QueueRight, Refresh, Rejection, Share};
 pub use transaction::{Decision, Ended, MoveError, Transaction};

@@ -1,8 +1,8 @@
-use std::any::Any;
+use std::{any::Any, time::Duration};
 
 use super::{
     Amounts, AppKey, AskKey, AskUpdate, Blocked, Books, ContainerKey, Ended, Entry, Hold, NodeKey, Partition, QueueKey,
-    Transaction, User,
+    ReservationRules, Transaction, User, capacity::Calculator,
 };
 use crate::{
     protocol::{AskError, SubmitError},
@@ -139,6 +139,26 @@ pub trait Policy: Any + Send {
         None
     }
 
+    /// The queue that a submission to `name` is meant for, if it exists. By default `name` is its path.
+    fn find_queue(&self, name: &str, books: &Books) -> Option<QueueKey> {
+        books.find_queue(name)
+    }
+
+    /// The lifetime that an application of the named queue gets when it asks for this one. By default, that.
+    fn limit_lifetime(&self, queue: &str, asked: Option<Duration>, books: &Books) -> Option<Duration> {
+        asked
+    }
+
+    /// How `queue` takes reservations, and which types its plan goes by. By default it takes none. The plan's capacity is
+    /// the queue's guaranteed [`share`](Self::share).
+    fn reservation_rules(&self, queue: QueueKey) -> Option<(&ReservationRules, Calculator)> {
+        None
+    }
+
+    /// Gives a reservable queue a leaf for each of `parts`, with that name and that fraction of its guarantee. Its other
+    /// children get nothing, and go once they are empty.
+    fn divide_reserved(&mut self, queue: QueueKey, parts: &[(Text, f32)], txn: &mut Transaction<'_>) {}
+
     /// Whether an offer of any node would change nothing, in the books or in the policy, so that a host may skip
     /// heartbeats. It must stay so until the books change or the timeout fires. By default it is never so.
     fn is_idle(&self, books: &Books) -> bool {
@@ -184,6 +204,11 @@ macro_rules! forward {
             explain(; app: AppKey, key: AskKey, books: &Books) -> Option<Blocked>;
             may_set_priority(; user: &User, app: AppKey, priority: i32, books: &Books) -> bool;
             share(; queue: QueueKey, books: &Books) -> Option<Share>;
+            find_queue(; name: &str, books: &Books) -> Option<QueueKey>;
+            limit_lifetime(; queue: &str, asked: Option<std::time::Duration>, books: &Books) -> Option<std::time::Duration>;
+            reservation_rules(; queue: QueueKey)
+                -> Option<(&$crate::scheduler::ReservationRules, $crate::scheduler::capacity::Calculator)>;
+            divide_reserved(mut; queue: QueueKey, parts: &[($crate::records::Text, f32)], txn: &mut Transaction<'_>);
         }
     };
     ($($method:ident($($mutable:ident)?; $($argument:ident: $type:ty),*) $(-> $returned:ty)?;)*) => {$(

@@ -61,8 +61,8 @@ fn an_error_names_the_property_at_fault() {
 #[test]
 fn settings_with_no_effect_are_listed() {
     let pairs = "root.queues=a root.a.capacity=100 root.a.maximum-capacity=[memory=1024] root.user-limit-factor=2
-        root.a.maximum-application-lifetime=5 schedule-asynchronously.enable=true application.fail-fast=false";
-    let keys = ["root.a.maximum-application-lifetime", "root.a.maximum-capacity", "root.user-limit-factor"];
+        schedule-asynchronously.enable=true application.fail-fast=false";
+    let keys = ["root.a.maximum-capacity", "root.user-limit-factor"];
     assert_eq!(read(pairs).unwrap().1, [&keys[..], &["schedule-asynchronously.enable"]].concat());
 }
 

@@ -81,7 +81,7 @@ fn scheduling_settings_without_effect_are_listed_and_others_are_not() {
     let site = xml(&[
         ("yarn.nodemanager.aux-services", "mapreduce_shuffle"),
         ("yarn.resourcemanager.scheduler.address", "rm:8030"),
-        ("yarn.resourcemanager.reservation-system.enable", "true"),
+        ("yarn.resourcemanager.submission-preprocessor.enabled", "true"),
         ("yarn.resourcemanager.work-preserving-recovery.enabled", "no"),
         ("yarn.scheduler.fair.preemption", "true"),
         ("yarn.resourcemanager.resource-profiles.enabled", "false"),

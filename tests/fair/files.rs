@@ -138,11 +138,11 @@ fn a_queue_that_is_declared_twice_has_the_settings_of_both() {
 }
 
 #[test]
-fn a_reservable_queue_takes_jobs_if_the_reservation_system_is_on() {
-    for (switch, is_leaf, remarks) in [("true", true, 2), ("false", false, 1)] {
+fn a_reservable_queue_is_a_parent_and_is_remarked_on_if_the_reservation_system_is_off() {
+    for (switch, remarks) in [("true", 0), ("false", 1)] {
         let pairs = [("yarn.resourcemanager.reservation-system.enable", switch)];
         let (config, unsupported) = read_with(&pairs, &in_queue("reservation", "true")).unwrap();
-        assert_eq!((config.queues()[1].is_leaf, unsupported.len()), (is_leaf, remarks));
+        assert_eq!((config.queues()[1].is_leaf, unsupported.len()), (false, remarks));
     }
 }
 

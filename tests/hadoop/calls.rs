@@ -66,7 +66,8 @@ fn case_5_an_unmanaged_master_sees_three_kinds_of_end(target: &Target) {
     let (mut hand, file) = (Hand::register(target.yarn()), target.scratch.path().join("word"));
     let [exits, stopped, released] = hand.get();
     assert_eq!((&exits.resource, exits.request_id, exits.id.attempt()), (&SIZE, 1, hand.attempt));
-    assert_eq!(hand.yarn.containers("alice", hand.attempt), Ok(vec![exits.id, stopped.id, released.id]));
+    let listed = hand.yarn.containers("alice", hand.attempt).unwrap();
+    assert_eq!(Vec::from_iter(listed.iter().map(|it| it.id)), [exits.id, stopped.id, released.id]);
     hand.start(&exits, Launch::command("exit 7")).unwrap();
     hand.start(&stopped, announcing("up", &file)).unwrap();
     await_word("up", &file);

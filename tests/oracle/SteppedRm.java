@@ -35,6 +35,7 @@ final class SteppedRm extends ResourceManager {
   private final List<AbstractLivelinessMonitor> monitors = new ArrayList<>();
   private QueueDispatcher dispatcher;
   private final Preemption preemption;
+  private final Runnable planFollower;
 
   /** Starts a ResourceManager; given {@code previous}, recovers from its store. */
   SteppedRm(Configuration conf, SteppedRm previous) throws Exception {
@@ -58,6 +59,7 @@ final class SteppedRm extends ResourceManager {
     for (AbstractLivelinessMonitor monitor : monitors) {
       Reflect.set(monitor, "clock",  (org.apache.hadoop.yarn.util.Clock) () -> now);
     }
+    planFollower = Reservations.tame(context.getReservationSystem(), this::date, store);
     start();
     for (AbstractLivelinessMonitor monitor : monitors) {
       halt((Thread) Reflect.get(monitor, "checkerThread"));
@@ -90,6 +92,10 @@ final class SteppedRm extends ResourceManager {
     RACKS.put(host, rack);
   }
 
+  private long date() {
+    return Reservations.ORIGIN + now;
+  }
+
   void drain() {
     while (!events.isEmpty()) {
       dispatcher.deliver(events.poll());
@@ -111,6 +117,11 @@ final class SteppedRm extends ResourceManager {
           drain();
         }
       }
+    }
+    long step = getConfig().getLong(YarnConfiguration.RM_RESERVATION_SYSTEM_PLAN_FOLLOWER_TIME_STEP, 1000);
+    if (planFollower != null && now / step > (now - ms) / step) {
+      planFollower.run();
+      drain();
     }
     preemption.clockMoved(now - ms);
     if (updateDue) {
@@ -170,7 +181,7 @@ final class SteppedRm extends ResourceManager {
 
   @Override protected ClientRMService createClientRMService() {
     return new ClientRMService(getRMContext(), scheduler, rmAppManager, applicationACLsManager,
-        queueACLsManager, getRMContext().getRMDelegationTokenSecretManager()) {
+        queueACLsManager, getRMContext().getRMDelegationTokenSecretManager(), this::date) {
       @Override protected void serviceStart() {}
     };
   }
@@ -220,6 +231,7 @@ final class SteppedRm extends ResourceManager {
     @Override public synchronized RMState loadState() throws Exception {
       RMState loaded = super.loadState();
       loaded.getApplicationState().replaceAll((id, data) -> copy(data));
+      getState().getReservationState().forEach((plan, all) -> loaded.getReservationState().put(plan, new java.util.HashMap<>(all)));
       return loaded;
     }
 

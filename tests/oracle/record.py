@@ -17,6 +17,7 @@ import sys
 import feature_cases
 import named_features
 import random_cases
+import reservation_cases
 import untidy_cases
 from steps import Case, Observation, Step
 
@@ -25,6 +26,7 @@ REPLAYS = 4
 GENERATORS = {
     **dict.fromkeys(random_cases.PROFILES, random_cases.case),
     **dict.fromkeys(untidy_cases.PROFILES, untidy_cases.case),
+    **dict.fromkeys(reservation_cases.PROFILES, reservation_cases.case),
     **dict.fromkeys(feature_cases.PROFILES, feature_cases.case),
 }
 

@@ -9,8 +9,9 @@ use worsted::formats::{SchedulerKind, Site};
 use worsted::host::{EventKind, Fault};
 use worsted::records::{AllocationState, Container, FinalStatus, Launch, Resource, Transition, millis, minutes, secs};
 use worsted::replay::{Cause, Comparison, JobReport, Outcome, Replay, Report, Verdict};
+use worsted::rm::RmConfig;
 use worsted::scheduler::capacity::{Ceiling, Preemption, QueueConfig};
-use worsted::scheduler::{Capacity, CapacityConfig, Locality, NodeKey, Policy, Transaction};
+use worsted::scheduler::{Capacity, CapacityConfig, Locality, NodeKey, Policy, ReservationRules, Transaction};
 
 use crate::support::{SCHEDULERS, replay};
 
@@ -142,6 +143,26 @@ fn preemption_shows_who_gains_and_who_loses() {
         "{after:?}"
     );
     assert_eq!(Comparison::new(run(false), run(false)).all().verdict, Verdict::Same);
+}
+
+#[test]
+fn a_deadline_reserves_room_in_a_full_queue() {
+    let run = |deadline: Option<Duration>| {
+        let plan = QueueConfig::percent("plan", 100.0).master_share(0.5).reservable(ReservationRules::default());
+        let mut urgent = job("urgent", 8, 60).queue("plan").start(secs(60));
+        urgent.deadline = deadline;
+        let replay = replay([job("hog", 31, 600).queue("plan"), urgent], 4, 8);
+        under(
+            CapacityConfig::new([plan]).preemption(Preemption::default()),
+            replay.rm_config(RmConfig::default().reservations(true)),
+        )
+    };
+    let [without, with, hopeless] = [None, Some(minutes(5)), Some(secs(61))].map(run);
+    let preempted = |report: &Report| report.jobs()[0].tally.preempted;
+    assert!(preempted(&with) > 0 && preempted(&without) == 0 && preempted(&hopeless) == 0);
+    assert!(with.jobs()[1].waits.total() < without.jobs()[1].waits.total());
+    assert!(with.summary().warnings.is_empty());
+    assert!(hopeless.summary().warnings[0].contains("urgent"));
 }
 
 #[test]

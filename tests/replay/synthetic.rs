@@ -51,7 +51,7 @@ fn jobs_follow_their_distributions() {
         (mean - 600.0).abs() < 3.0 && (deviation - 100.0).abs() < 3.0,
         "a deviation of 0 means a sixth: {mean}, {deviation}"
     );
-    assert!(trace.warnings[0].contains("reservations are not supported"));
+    assert!(trace.warnings.is_empty() && trace.jobs.iter().any(|job| job.deadline.is_some()));
 }
 
 #[test]

@@ -91,7 +91,9 @@ impl<A: ApplicationMaster> Context<A> {
         let call = RmCall::Containers { user: self.startup.user.clone(), attempt: self.attempt() };
         self.inquire(Question::Rm(Box::new(call)), then, |answer| match answer {
             AmInput::RmReply { reply: RmReply::Containers(Err(CallError::Undelivered(_))), .. } => None,
-            AmInput::RmReply { reply: RmReply::Containers(ids), .. } => Some(ids.map_err(|why| why.to_string().into())),
+            AmInput::RmReply { reply: RmReply::Containers(live), .. } => {
+                Some(live.map(|live| live.iter().map(|it| it.id).collect()).map_err(|why| why.to_string().into()))
+            }
             _ => None,
         });
     }

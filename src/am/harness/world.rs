@@ -15,8 +15,8 @@ use crate::{
         Request, RmCall, RmReply, StartError, Undelivered, next_response_id,
     },
     records::{
-        ApplicationId, AttemptId, Container, ContainerId, ContainerStatus, ContainerToken, ExitStatus, Launch, NmToken,
-        NodeId, NodeReport, Opaque, Resource, ResourceRequest, ResourceTypes, Text, Timestamp,
+        ApplicationId, AttemptId, Container, ContainerId, ContainerReport, ContainerStatus, ContainerToken, ExitStatus,
+        Launch, NmToken, NodeId, NodeReport, Opaque, Resource, ResourceRequest, ResourceTypes, Text, Timestamp,
     },
 };
 
@@ -208,7 +208,18 @@ impl World {
             }
             RmCall::Nodes { .. } => RmReply::Nodes(Ok(self.outside.nodes.values().cloned().collect())),
             RmCall::Containers { .. } => {
-                RmReply::Containers(Ok(self.live.keys().copied().chain([self.attempt.container(1)]).collect()))
+                let master =
+                    Container::new(self.attempt.container(1), NodeId::new("master", NODE_PORT), Resource::new(1024, 1));
+                let all = self.live.values().map(|(container, _)| container.clone()).chain([master]);
+                let report = |Container { id, node, resource, priority, execution_type, .. }| ContainerReport {
+                    id,
+                    node,
+                    resource,
+                    priority,
+                    execution_type,
+                    created: Timestamp::ZERO,
+                };
+                RmReply::Containers(Ok(all.map(report).collect()))
             }
             other => other.undelivered(Undelivered::NotSent("a harness serves only an ApplicationMaster".into())),
         }

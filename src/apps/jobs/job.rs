@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use crate::records::{Resource, Submission, Text};
+use crate::records::{ReservationDefinition, Resource, Stage, StageOrder, Submission, Text, Timestamp};
 
 /// The size of a container that is given none.
 const SMALL: Resource = Resource::new(1024, 1);
@@ -27,7 +27,7 @@ pub struct Job {
     pub start: Duration,
     /// When it ended in the trace. A stream job runs until then; for the others it is only reported.
     pub end: Option<Duration>,
-    /// When it is meant to be done. That would call for a reservation, so it has no effect.
+    /// When it is meant to be done, for its [reservation](Self::reservation). This never stops it.
     pub deadline: Option<Duration>,
     /// The size of its ApplicationMaster's container.
     pub master: Resource,
@@ -94,6 +94,25 @@ impl Job {
     /// The time from its submission to its end in the trace, or zero.
     pub fn length(&self) -> Duration {
         self.end.unwrap_or_default().saturating_sub(self.start)
+    }
+
+    /// What a MapReduce job with a deadline reserves, in a workload that starts at `origin`: all maps together, and
+    /// straight after them all reduces, each at the largest size and for the longest time among them.
+    pub fn reservation(&self, origin: Timestamp) -> Option<ReservationDefinition> {
+        let deadline = self.deadline.filter(|_| self.kind == JobKind::MapReduce)?;
+        let stage = |phase| {
+            let tasks = || self.tasks.iter().filter(move |task| task.phase == phase && task.count > 0);
+            let size = Resource::new(
+                tasks().map(|task| task.size.memory_mb).max()?,
+                tasks().map(|task| task.size.vcores).max()?,
+            );
+            let count = tasks().fold(0, |sum, task| task.count.saturating_add(sum));
+            Some(Stage::new(size, count, tasks().map(|task| task.duration).max()?).gang(count))
+        };
+        let wanted = ReservationDefinition::new(origin + self.start, origin + deadline)
+            .name(&self.name)
+            .order(StageOrder::NoGap);
+        Some([Phase::Map, Phase::Reduce].into_iter().filter_map(stage).fold(wanted, ReservationDefinition::stage))
     }
 
     /// Its submission, with a limit of one attempt.

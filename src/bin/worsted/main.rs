@@ -17,6 +17,10 @@ use std::{env, fmt};
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
+/// A large replay waits mostly for memory, and this allocator keeps it in huge pages.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Hadoop YARN's resource negotiation, without Hadoop.
 #[derive(Parser)]
 #[command(name = "worsted", version)]

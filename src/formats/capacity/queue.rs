@@ -1,11 +1,12 @@
 //! One queue's properties, and the templates of the queues that it creates.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use super::{PREFIX, Reader, count, with};
 use crate::{
-    formats::{Setting, SettingError},
-    records::Resource,
+    formats::{Setting, SettingError, reservations},
+    records::{Resource, millis, secs},
+    scheduler::ReservationRules,
     scheduler::capacity::{AutoCreate, CapacityConfig, Ceiling, Guarantee, Order, Problem, QueueConfig},
 };
 
@@ -67,6 +68,9 @@ impl Reader<'_> {
         let is_mapped = self.boolean(&format!("{path}.auto-create-child-queue.enabled"))? == Some(true);
         let is_weighted = self.boolean(&format!("{path}.auto-queue-creation-v2.enabled"))? == Some(true);
         let mut queue = self.settings(name, &Scope::of(path), names.is_empty() && !is_mapped && !is_weighted)?;
+        if self.boolean(&format!("{path}.reservable"))? == Some(true) {
+            queue = queue.reservable(self.reservation_rules(path)?);
+        }
         if is_mapped {
             queue = queue.auto_create(self.mapped(path)?);
         } else if is_weighted {
@@ -87,6 +91,37 @@ impl Reader<'_> {
             queue = queue.children([self.queue(&child, name)?]);
         }
         Ok(queue)
+    }
+
+    fn reservation_rules(&mut self, path: &str) -> Result<ReservationRules, SettingError> {
+        let (mut rules, own) = (ReservationRules::default(), |name: &str| format!("{path}.{name}"));
+        let share = |name| Ok(self.float(&own(name))?.map(|percent| percent / 100.0));
+        rules = with(rules, share("instantaneous-max-capacity")?, ReservationRules::peak_share);
+        rules = with(rules, share("average-capacity")?, ReservationRules::average_share);
+        rules = with(rules, self.time(&own("reservation-window"), millis)?, ReservationRules::window);
+        rules = with(
+            rules,
+            self.time(&own("reservation-enforcement-window"), millis)?,
+            ReservationRules::enforcement_window,
+        );
+        rules = with(rules, self.boolean(&own("reservation-move-on-expiry"))?, ReservationRules::moves_on_expiry);
+        let list = |name| Ok(self.get(&own(name))?.map(|list| list.value.as_str().into()));
+        rules = with(rules, list("acl_submit_reservations")?, ReservationRules::submitters);
+        rules = with(rules, list("acl_list_reservations")?, ReservationRules::listers);
+        rules = with(rules, list("acl_administer_reservations")?, ReservationRules::administrators);
+        for name in reservations::CLASSES {
+            if let Some(class) = self.get(&own(name))? {
+                let chosen = reservations::choose(rules.clone(), name, class.trimmed());
+                self.remarks.extend(chosen.is_none().then(|| class.unsupported(reservations::UNKNOWN_CLASS)));
+                rules = chosen.unwrap_or(rules);
+            }
+        }
+        Ok(rules)
+    }
+
+    /// A time in the given unit. A negative one is as good as none.
+    fn time(&self, name: &str, unit: fn(u64) -> Duration) -> Result<Option<Duration>, SettingError> {
+        Ok(self.get(name)?.map(|time| time.long()).transpose()?.and_then(|time| time.try_into().ok()).map(unit))
     }
 
     fn mapped(&mut self, path: &str) -> Result<AutoCreate, SettingError> {
@@ -142,6 +177,8 @@ impl Reader<'_> {
         let running = self.int(&own("max-parallel-apps"))?.or(self.int("max-parallel-apps")?);
         queue = with(queue, running.map(count), QueueConfig::max_running);
         queue = with(queue, self.int(&own("priority"))?, QueueConfig::priority);
+        queue = with(queue, self.time(&own("maximum-application-lifetime"), secs)?, QueueConfig::max_lifetime);
+        queue = with(queue, self.time(&own("default-application-lifetime"), secs)?, QueueConfig::default_lifetime);
         queue = with(queue, self.boolean(&own("disable_preemption"))?, |queue, off| queue.preemptable(!off));
         if scope.is_weighted {
             let removal = self.boolean(&own("auto-queue-creation-v2.queue-auto-removal.enable"))?;

@@ -3,8 +3,10 @@
 use super::{element::Element, resources::Written, rules};
 use crate::{
     collections::Map,
+    formats::reservations,
     formats::{Origin, SettingError, Unsupported, xml::Source},
     records::Resource,
+    scheduler::ReservationRules,
     scheduler::{
         AccessList, Amounts,
         fair::{FairConfig, FairError, FairQueue, Limit, Order, path},
@@ -13,8 +15,9 @@ use crate::{
 
 const UNKNOWN: &str = "Hadoop knows no such element here, and ignores it";
 const PERCENTAGE: &str = "Hadoop ignores a percentage here";
-const RESERVATIONS: &str = "reservations of future capacity are not supported";
+const RESERVATIONS: &str = "yarn.resourcemanager.reservation-system.enable is off";
 
+const RESERVATION_LISTS: [&str; 3] = ["aclSubmitReservations", "aclListReservations", "aclAdministerReservations"];
 const REPEATED: &str = "it is set again further down, and the last value counts";
 /// The most queues, and the most remarks, that one file may give.
 const MAX_ITEMS: usize = 250_000;
@@ -22,8 +25,8 @@ const MAX_ITEMS: usize = 250_000;
 struct Reader<'a> {
     config: FairConfig,
     unsupported: &'a mut Vec<Unsupported>,
-    /// Whether the reservation system is on. Hadoop then runs a reservable queue's ordinary jobs in a leaf below it.
-    has_reservations: bool,
+    /// What reservable queues start from, if the reservation system is on.
+    reservation_rules: Option<ReservationRules>,
     /// Where each queue is first declared.
     origins: Map<String, Origin>,
 }
@@ -41,7 +44,9 @@ pub(super) fn read(
     if top.name() != "allocations" {
         return Err(top.error("the top element must be allocations"));
     }
-    let mut reader = Reader { config, unsupported, has_reservations, origins: Map::default() };
+    // Hadoop's default of 1 for both quotas is a percentage, and the file has no way to set them.
+    let reservation_rules = has_reservations.then(|| ReservationRules::default().peak_share(0.01).average_share(0.01));
+    let mut reader = Reader { config, unsupported, reservation_rules, origins: Map::default() };
     reader.unsupported.extend(top.strays(&[]));
     let (queues, others): (Vec<_>, Vec<_>) = top.children().partition(is_queue);
     let policy = others.iter().rfind(|element| element.name() == "queuePlacementPolicy");
@@ -137,9 +142,13 @@ impl Reader<'_> {
                 }
                 "user" => self.read_user(element)?,
                 "queuePlacementPolicy" => {}
-                "reservation-planner" | "reservation-agent" | "reservation-policy" => {
-                    element.text()?;
-                    self.unsupported.push(element.unsupported(RESERVATIONS));
+                name if reservations::CLASSES.contains(&name) => {
+                    let class = element.text()?;
+                    match self.reservation_rules.clone().map(|rules| reservations::choose(rules, name, class.trim())) {
+                        Some(Some(rules)) => self.reservation_rules = Some(rules),
+                        Some(None) => self.unsupported.push(element.unsupported(reservations::UNKNOWN_CLASS)),
+                        None => self.unsupported.push(element.unsupported(RESERVATIONS)),
+                    }
                 }
                 _ => {
                     seen.swap_remove(element.name());
@@ -213,7 +222,16 @@ impl Reader<'_> {
         if let Some(field) = find("reservation").or(find("maxAMShare")).filter(|_| is_parent) {
             return Err(field.error("a parent queue cannot have it"));
         }
-        queue.parent |= is_parent || (find("reservation").is_some() && !self.has_reservations);
+        queue.parent |= is_parent || find("reservation").is_some();
+        if let Some(mut rules) = self.reservation_rules.clone().filter(|_| find("reservation").is_some()) {
+            let setters = [ReservationRules::submitters, ReservationRules::listers, ReservationRules::administrators];
+            for (field, set) in
+                RESERVATION_LISTS.into_iter().zip(setters).filter_map(|(name, set)| Some((find(name)?, set)))
+            {
+                rules = set(rules, field.raw_text()?.as_str().into());
+            }
+            queue.reservable = Some(rules);
+        }
         queue.max_master_share = queue.max_master_share.filter(|_| !queue.parent && path != path::ROOT);
         self.config.declare(&path, queue);
         element.children().filter(is_queue).try_for_each(|child| self.read_queue(child, Some(&path)))
@@ -254,11 +272,9 @@ impl Reader<'_> {
                 queue.fair_share_threshold = Some(field.part(0.0..=1.0, self.unsupported)?)
             }
             "allowPreemptionFrom" => queue.preemptable &= field.is_true(&field.text()?, self.unsupported),
-            "aclAdministerReservations" | "aclListReservations" | "aclSubmitReservations" => {
-                field.raw_text()?;
-                ignore = Some(RESERVATIONS);
+            name if name == "reservation" || RESERVATION_LISTS.contains(&name) => {
+                ignore = self.reservation_rules.is_none().then_some(RESERVATIONS);
             }
-            "reservation" => ignore = Some(RESERVATIONS),
             _ => ignore = Some(UNKNOWN),
         }
         self.unsupported.extend(ignore.map(|reason| field.unsupported(reason)));

@@ -17,7 +17,7 @@ mod rules;
 
 use std::time::Duration;
 
-use super::{Origin, Properties, SettingError, Unsupported, setting::NO_SUCH_FEATURE};
+use super::{Origin, Properties, SettingError, Unsupported};
 use crate::{
     records::{Resource, ResourceTypes, Unit, millis},
     scheduler::fair::{FairConfig, FairPreemption, Grants, Rule},
@@ -44,7 +44,7 @@ pub fn read(
     config = read_scheduling(config, properties, &mut unsupported)?.increment(increment(properties, types)?);
     config.preemption = preemption(properties)?;
     let has_reservations = properties.boolean(RESERVATIONS)? == Some(true);
-    unsupported.extend(has_reservations.then(|| properties.unsupported(RESERVATIONS, NO_SUCH_FEATURE)));
+
     config = allocations::read(config, xml, file, has_reservations, &mut unsupported)?;
     config.check(types).map_err(|cause| SettingError::new(Origin::file(file), "", cause))?;
     // The caller has found the file by it.

@@ -19,8 +19,10 @@
 
 mod conf;
 mod error;
+mod listings;
 mod names;
 mod observation;
+mod reservations;
 mod stage;
 mod step;
 

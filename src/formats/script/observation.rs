@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::protocol::{
     AllocateError, ApplicationError, AskError, CallError, CallResult, FinishError, NewApplicationError, RegisterError,
-    SubmitError,
+    ReservationError, SubmitError,
 };
 
 /// What one step observed. It displays as a JSON object on one line, with sorted keys.
@@ -87,12 +87,18 @@ impl Exception for NewApplicationError {
     }
 }
 
+impl Exception for ReservationError {
+    fn exception(&self) -> &'static str {
+        GENERAL
+    }
+}
+
 impl Exception for SubmitError {
     fn exception(&self) -> &'static str {
         match self {
             Self::InvalidMaster(cause) => cause.exception(),
             Self::MasterAsks(_) => INVALID_ASK,
-            Self::Placement(_) | Self::AccessDenied { .. } | Self::PriorityDenied { .. } | Self::Other(_) => GENERAL,
+            _ => GENERAL,
         }
     }
 }

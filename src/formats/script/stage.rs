@@ -15,7 +15,7 @@ use crate::{
     },
     records::{
         AmRmToken, ApplicationId, AttemptId, Container, ContainerId, ContainerStatus, FinalStatus, NodeId,
-        ResourceRequest, Submission, Text, Timestamp, millis,
+        ResourceRequest, Submission, Text, Timestamp, millis, secs,
     },
     rm::{RecoverError, ResourceManager, RmInput, RmOutput, Storage, StoredState},
     scheduler::{Capacity, Fair},
@@ -24,9 +24,9 @@ use crate::{
 
 /// Thirteen digits, so that ids sort as text as a real cluster's do; and a multiple of any likely
 /// interval of a scheduler's timed work, which falls on such multiples.
-const START: Timestamp = Timestamp::from_millis(1_700_178_480_000);
+pub(super) const START: Timestamp = Timestamp::from_millis(1_700_178_480_000);
 const PORT: u16 = 8041;
-const DEFAULT_USER: &str = "alice";
+pub(super) const DEFAULT_USER: &str = "alice";
 
 /// What a node remembers between heartbeats.
 #[derive(Debug, Default)]
@@ -41,10 +41,12 @@ pub(super) struct Stage {
     conf: Conf,
     storage: Storage,
     store: StoredState,
-    now: Timestamp,
-    names: Names,
+    pub(super) now: Timestamp,
+    pub(super) names: Names,
+    /// In the order of their ids.
+    pub(super) reservations: Set<String>,
     nodes: Map<String, Node>,
-    users: Map<ApplicationId, String>,
+    pub(super) users: Map<ApplicationId, String>,
     tokens: Map<AttemptId, AmRmToken>,
     response_ids: Map<AttemptId, i32>,
 }
@@ -62,6 +64,7 @@ impl Stage {
             now: START,
             nodes: Map::default(),
             users: Map::default(),
+            reservations: Set::default(),
             tokens: Map::default(),
             response_ids: Map::default(),
         };
@@ -122,6 +125,23 @@ impl Stage {
             Step::SetPriority { app, priority } => self.set_priority(&app, priority, seen)?,
             Step::Report { app } => self.report(&app, seen)?,
             Step::Queue { app } => self.queue(&app, seen)?,
+            Step::Leaf { app } => self.leaf(&app, seen)?,
+            Step::Applications(step) => self.applications(step, seen),
+            Step::Attempts { app } => self.attempts(&app, seen)?,
+            Step::Containers { app, attempt } => self.list_containers(&app, attempt, seen)?,
+            Step::FailAttempt { app, attempt } => {
+                let id = self.attempt(&app, attempt)?;
+                seen.reply(self.rm.at(self.now).fail_application_attempt(&self.users[&id.application()], id));
+            }
+            Step::Labels {} => self.labels(seen),
+            Step::Lifetime { app, seconds } => self.lifetime(&app, seconds, seen)?,
+            Step::Reserve(step) => self.reserve(step, false, seen)?,
+            Step::UpdateReservation(step) => self.reserve(step, true, seen)?,
+            Step::DeleteReservation { reservation, user } => {
+                self.delete_reservation(reservation, user.as_deref(), seen)
+            }
+            Step::ListReservations(step) => self.list_reservations(step, seen),
+            Step::Shares { queue } => self.shares(&queue, seen),
             Step::Advance { ms } => {
                 // The oracle runs Capacity's monitor after the expiries of the same jump, which would wake it too late.
                 if matches!(self.conf.scheduler, SchedulerConfig::Capacity(_)) {
@@ -266,6 +286,9 @@ impl Stage {
             None => submission.unmanaged(),
         };
         (submission.node_label, submission.priority) = (step.label, step.priority);
+        (submission.lifetime, submission.reservation) =
+            (step.lifetime.map(secs), step.reservation.map(|name| self.reservation_id(name)));
+        submission.application_type = step.application_type.unwrap_or(submission.application_type);
         let user = step.user.unwrap_or_else(|| DEFAULT_USER.to_owned());
         let Some(new) = seen.reply(self.rm.at(self.now).new_application(&user)) else { return Ok(()) };
         seen.reply(self.rm.at(self.now).submit_application(&user, new.id, submission));
@@ -305,7 +328,7 @@ impl Stage {
     }
 
     /// The attempt `number` of `app`, or else its current one. An unmanaged master's token is picked up on the way.
-    fn attempt(&mut self, app: &str, number: Option<u32>) -> Result<AttemptId, StepError> {
+    pub(super) fn attempt(&mut self, app: &str, number: Option<u32>) -> Result<AttemptId, StepError> {
         let id = self.names.application(app)?;
         let report = self.rm.at(self.now).application_report(&self.users[&id], id).ok();
         let (current, token) = report.map_or((None, None), |r| (r.attempt.map(|attempt| attempt.id), r.master_token));

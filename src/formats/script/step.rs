@@ -5,7 +5,11 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::StepError;
+use super::{
+    StepError,
+    listings::Applications,
+    reservations::{ListReservations, Reserve},
+};
 use crate::records::{FinalStatus, Text};
 
 /// Memory in MB, vcores, then the custom types in the order of `yarn.resource-types`.
@@ -32,6 +36,18 @@ pub(super) enum Step {
     SetPriority { app: String, priority: i32 },
     Report { app: String },
     Queue { app: String },
+    Leaf { app: String },
+    Applications(Applications),
+    Attempts { app: String },
+    Containers { app: String, attempt: Option<u32> },
+    FailAttempt { app: String, attempt: Option<u32> },
+    Labels {},
+    Lifetime { app: String, seconds: Option<i64> },
+    Reserve(Reserve),
+    UpdateReservation(Reserve),
+    DeleteReservation { reservation: String, user: Option<String> },
+    ListReservations(ListReservations),
+    Shares { queue: String },
     Advance { ms: u64 },
     Restart {},
 }
@@ -113,6 +129,11 @@ pub(super) struct Submit {
     pub(super) max_attempts: i32,
     #[serde(default)]
     pub(super) keep_containers: bool,
+    #[serde(rename = "type")]
+    pub(super) application_type: Option<Text>,
+    pub(super) reservation: Option<String>,
+    /// In seconds.
+    pub(super) lifetime: Option<u64>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -1,6 +1,7 @@
 //! A cluster's configuration folder, read as a ResourceManager reads it.
 
 mod listing;
+mod profiles;
 mod resources;
 mod rm;
 mod scheduler;
@@ -53,13 +54,11 @@ const SCHEDULING_PREFIXES: [&str; 17] = [
 const SERVER_PREFIXES: [&str; 2] = ["yarn.resourcemanager.scheduler.address", "yarn.resourcemanager.scheduler.client."];
 
 /// Features that are not supported, each with the value that turns it off and so calls for no remark.
-const SWITCHED_OFF: [(&str, &str); 9] = [
+const SWITCHED_OFF: [(&str, &str); 7] = [
     ("yarn.resourcemanager.application-tag-based-placement.enable", "false"),
     ("yarn.resourcemanager.auto-update.containers", "false"),
     ("yarn.resourcemanager.opportunistic-container-allocation.enabled", "false"),
     ("yarn.resourcemanager.placement-constraints.handler", "disabled"),
-    ("yarn.resourcemanager.reservation-system.enable", "false"),
-    ("yarn.resourcemanager.resource-profiles.enabled", "false"),
     ("yarn.resourcemanager.submission-preprocessor.enabled", "false"),
     ("yarn.scheduler.configuration.store.class", "file"),
     ("yarn.scheduler.include-port-in-node-name", "false"),
@@ -145,6 +144,7 @@ impl Site {
         let kind = SchedulerKind::read(&properties, chosen)?.unwrap_or(assumed);
         // Hadoop has settled these before it opens the scheduler's file.
         let rm = rm::read(&properties, kind, RmConfig::default(), &mut remarks)?;
+        let rm = profiles::read(folder, &properties, rm)?;
         let mut allocations = None;
         match kind {
             SchedulerKind::Capacity => match file(CAPACITY_FILE) {

@@ -47,6 +47,10 @@ const VALUES: &[(&str, &str, Apply)] = &[
     ("RM.work-preserving-recovery.scheduling-wait-ms", "scheduling_wait", |c, s| {
         Ok(c.scheduling_wait(s.long()?.try_into().map_or(Duration::ZERO, millis)))
     }),
+    ("RM.reservation-system.planfollower.time-step", "reservation_step", |c, s| Ok(c.reservation_step(duration(s)?))),
+    ("RM.reservation-system.smoothness-factor", "reservation_smoothness", |c, s| {
+        Ok(c.reservation_smoothness(count(s)?))
+    }),
     ("RM.max-completed-applications", "max_completed_applications", |c, s| Ok(c.max_completed_applications(count(s)?))),
     ("yarn.app.attempt.diagnostics.limit.kc", "diagnostics_limit", |c, s| {
         Ok(c.diagnostics_limit(count::<usize>(s)?.saturating_mul(1024)))
@@ -56,6 +60,9 @@ const VALUES: &[(&str, &str, Apply)] = &[
 /// A later key wins over an earlier one with the same setter.
 const SWITCHES: &[(&str, Switch)] = &[
     ("yarn.acl.enable", RmConfig::checks_access),
+    ("yarn.acl.reservation-enable", RmConfig::checks_reservation_access),
+    ("RM.reservation-system.enable", RmConfig::reservations),
+    ("RM.reservation-system.favor-early-allocation", RmConfig::reserves_early),
     ("yarn.fail-fast", RmConfig::fail_fast),
     ("RM.fail-fast", RmConfig::fail_fast),
     ("RM.am-scheduling.node-blacklisting-enabled", RmConfig::master_blacklisting),

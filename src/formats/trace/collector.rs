@@ -138,7 +138,6 @@ impl<'a> Collector<'a> {
         let remarks = [
             (is_mixed, "tasks of different sizes share a container.allocation.id, so all get the size of the first"),
             (drops_tasks, "tasks that are neither map nor reduce are left out"),
-            (is_map_reduce && job.deadline.is_some(), "reservations are not supported, so the deadline has no effect"),
         ];
         for (_, remark) in remarks.into_iter().filter(|(applies, _)| *applies) {
             self.warn(format_args!("job {}", job.name), remark);

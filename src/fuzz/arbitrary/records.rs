@@ -198,7 +198,46 @@ arbitrary! {
         failure_validity_interval: option::weighted(0.2, duration()),
         lifetime: option::weighted(0.1, duration()),
         node_label: option::weighted(0.1, any::<Text>()),
+        reservation: option::weighted(0.1, any::<ReservationId>()),
     };
+    StageOrder = one_of([Self::All, Self::InOrder, Self::NoGap, Self::Any]);
+    Stage = fields! { resource: any::<Resource>(), containers: small(12), gang: small(3), duration: duration() };
+    ReservationDefinition = fields! {
+        name: any::<Text>(),
+        arrival: any::<Timestamp>(),
+        deadline: any::<Timestamp>(),
+        stages: few(),
+        order: any::<StageOrder>(),
+    };
+    Booking = fields! { from: any::<Timestamp>(), until: any::<Timestamp>(), resource: any::<Resource>() };
+    ReservationReport = fields! {
+        id: any::<ReservationId>(),
+        user: any::<Text>(),
+        accepted: any::<Timestamp>(),
+        definition: any::<ReservationDefinition>(),
+        bookings: few(),
+    };
+    ApplicationFilter = fields! {
+        states: few(),
+        types: few(),
+        users: few(),
+        queues: few(),
+        tags: few(),
+        name: option::weighted(0.1, any::<Text>()),
+        submitted: option::weighted(0.1, any::<[Timestamp; 2]>().prop_map(|[from, to]| from..=to)),
+        finished: option::weighted(0.1, any::<[Timestamp; 2]>().prop_map(|[from, to]| from..=to)),
+        only_viewable: any::<bool>(),
+        limit: option::of(0..4_usize),
+    };
+    ContainerReport = fields! {
+        id: any::<ContainerId>(),
+        node: any::<NodeId>(),
+        resource: any::<Resource>(),
+        priority: small(3),
+        execution_type: any::<ExecutionType>(),
+        created: any::<Timestamp>(),
+    };
+    LabelReport = fields! { name: any::<Text>(), is_exclusive: any::<bool>(), hosts: few() };
 
     ApplicationPhase = state::<Self>();
     AttemptState = state::<Self>();
@@ -248,8 +287,8 @@ arbitrary! {
         progress: 0.0..=1.0f32,
         submitted: any::<Timestamp>(),
         launched: any::<Option<Timestamp>>(),
-        finished: any::<Option<Timestamp>>(),
-        attempt: any::<Option<AttemptReport>>(),
+        finished: any::<Option<Timestamp>>(), expires: any::<Option<Timestamp>>(),
+ attempt: any::<Option<AttemptReport>>(),
         containers: small(20),
         used: any::<Resource>(),
         memory_seconds: any::<u64>(),
@@ -266,5 +305,14 @@ arbitrary! {
         containers: small(20),
         health_report: any::<Text>(),
     };
-    QueueInfo = fields! { name: any::<Text>(), used: any::<Resource>(), pending: any::<Resource>(), children: few() };
+    QueueInfo = fields! {
+        name: any::<Text>(),
+        used: any::<Resource>(),
+        pending: any::<Resource>(),
+        children: few(),
+        guarantee: any::<Option<Resource>>(),
+        maximum: any::<Option<Resource>>(),
+        may_submit: any::<bool>(),
+        may_administer: any::<bool>(),
+    };
 }

@@ -145,6 +145,7 @@ impl<A: Hosted> Stage<'_, A> {
         }
         self.cluster.audit().map_err(|error| Stop::broke("books do not balance", error))?;
         let live = self.cluster.containers(&self.cluster.user().clone(), attempt).unwrap_or_default();
+        let live = Vec::from_iter(live.iter().map(|container| container.id));
         if let Some(process) = self.cluster.processes().find(|process| !live.contains(&process.container)) {
             let detail =
                 format!("{} runs on {}, and the ResourceManager does not count it", process.container, process.node);

@@ -156,9 +156,8 @@ impl<P: Platform> Striker<'_, P> {
     /// The application's live containers, started or not, but for its master's.
     fn containers(&mut self) -> Option<Vec<ContainerId>> {
         let (attempt, user) = (self.cluster.report(self.app).ok()?.attempt?, self.cluster.user().clone());
-        let mut containers = self.cluster.containers(&user, attempt.id).ok()?;
-        containers.retain(|&id| Some(id) != attempt.master_container);
-        Some(containers)
+        let containers = self.cluster.containers(&user, attempt.id).ok()?;
+        Some(containers.iter().map(|it| it.id).filter(|&id| Some(id) != attempt.master_container).collect())
     }
 
     fn crowd(&mut self, time: Duration) -> Option<()> {

@@ -26,9 +26,19 @@ pub(super) fn send(channel: &mut Channel, call: &RmCall) -> Option<RmReply> {
             attempt,
             &pb::GetContainers { id: attempt.write() },
             |list| {
-                let mut ids: Vec<_> = read(list.reports.into_iter().map(|it| it.id).collect::<Vec<_>>())?;
+                let mut ids: Vec<crate::records::ContainerId> =
+                    read(list.reports.into_iter().map(|it| it.id).collect::<Vec<_>>())?;
                 ids.sort_unstable();
-                Ok(ids)
+                let (node, created) = (crate::records::NodeId::new("", 0), crate::records::Timestamp::ZERO);
+                let report = |id| crate::records::ContainerReport {
+                    id,
+                    node: node.clone(),
+                    resource: Default::default(),
+                    priority: 0,
+                    execution_type: Default::default(),
+                    created,
+                };
+                Ok(ids.into_iter().map(report).collect())
             },
         )),
         RmCall::Kill { ref user, id } => {
@@ -55,7 +65,7 @@ pub(super) fn send(channel: &mut Channel, call: &RmCall) -> Option<RmReply> {
         }
         RmCall::Queue { ref user, ref queue } => {
             let request = pb::GetQueue { name: queue.to_string(), with_children: true, ..pb::GetQueue::default() };
-            RmReply::Queue(by(channel, user).read(&request, |it| read(it.info)))
+            RmReply::Queue(by(channel, user).read(&request, |it| read(it.info)).map(Box::new))
         }
         _ => return None,
     })

@@ -102,6 +102,7 @@ impl Wire for ApplicationReport {
         Ok(Self {
             id: read(given.id)?,
             name: given.name.into(),
+            expires: None,
             user: given.user.into(),
             queue: given.queue.into(),
             priority: given.priority.value,
@@ -203,6 +204,10 @@ impl Wire for QueueInfo {
         let (name, sums) =
             (|queue: &pb::QueueInfo| queue.path.as_ref().unwrap_or(&queue.name).into(), &given.statistics);
         Ok(Self {
+            guarantee: None,
+            maximum: None,
+            may_submit: true,
+            may_administer: true,
             name: name(&given),
             used: Resource::new(sums.used_memory, sums.used_vcores),
             pending: Resource::new(sums.pending_memory, sums.pending_vcores),

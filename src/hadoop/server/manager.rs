@@ -47,7 +47,7 @@ pub(super) fn serve(method: &str, call: Call, user: &str, shared: &Shared) -> Re
         }),
         pb::GetContainers::NAME => call.serve(|it: pb::GetContainers| {
             let ids = rm.containers(user, read(it.id)?)?;
-            Ok(pb::Containers { reports: ids.iter().map(|id| pb::ContainerReport { id: id.write() }).collect() })
+            Ok(pb::Containers { reports: ids.iter().map(|it| pb::ContainerReport { id: it.id.write() }).collect() })
         }),
         pb::Kill::NAME => call.serve(|it: pb::Kill| {
             let id = read(it.id)?;

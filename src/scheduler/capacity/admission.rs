@@ -1,5 +1,7 @@
 //! Applications coming, moving and going.
 
+use std::time::Duration;
+
 use super::{Capacity, changes::charged, leaf::App, tree::Origin, users::UserKey, waiting::Master};
 use crate::{
     protocol::SubmitError,
@@ -41,6 +43,17 @@ impl Capacity {
             let list = if right == QueueRight::Submit { &queue.submitters } else { &queue.administrators };
             list.as_ref().is_some_and(|list| list.allows(user))
         }))
+    }
+
+    pub(super) fn lifetime_in(&self, name: &str, asked: Option<Duration>, books: &Books) -> Option<Duration> {
+        match self.find(name, books).ok_or_else(|| self.plan_queue(name, books)) {
+            Ok(key) => self.queues[key].settings.lifetime(asked),
+            Err(Ok((nearest, planned))) => planned
+                .iter()
+                .fold((*self.queues[nearest].settings).clone(), |above, own| own.under(&above))
+                .lifetime(asked),
+            Err(Err(_)) => asked,
+        }
     }
 
     pub(super) fn let_in(&mut self, admission: &Admission, txn: &mut Transaction<'_>) -> Result<QueueKey, Rejection> {
@@ -87,7 +100,10 @@ impl Capacity {
         if checks && self.lineage(key).take(2).any(|(_, queue)| queue.is_stopped) {
             return refusal(format!("the queue {path} is stopped"));
         }
-        let fraction = queue.shares.iter().map(|share| share.fraction).fold(0.0, f32::max);
+        // A reservation's guarantee comes and goes, so it is its parent's that counts.
+        let plan =
+            queue.parent.map(|parent| &self.queues[parent]).filter(|parent| parent.settings.reservable.is_some());
+        let fraction = plan.unwrap_or(queue).shares.iter().map(|share| share.fraction).fold(0.0, f32::max);
         let limit = settings.application_limit(fraction, &self.config);
         let user_limit = match settings.user_factor() {
             f32::INFINITY => limit,

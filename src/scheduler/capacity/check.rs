@@ -193,6 +193,14 @@ impl Checker<'_> {
         }
         let is_sized = own.max_allocation.values().all(|amount| *amount >= 0);
         require(is_sized, path, "maximum-allocation", Problem::Range("at least 0"))?;
+        let is_in_time =
+            parent.is_none() || own.default_lifetime.is_none_or(|time| own.lifetime(Some(time)) == Some(time));
+        require(is_in_time, path, "default-application-lifetime", Problem::Range("at most the maximum lifetime"))?;
+        if let Some(rules) = &queue.reservable {
+            let is_leaf = queue.children.len() == 1 && queue.auto_create.is_none() && parent.is_some();
+            require(is_leaf, path, "reservable", Problem::Range("off for a parent"))?;
+            rules.fault().map_or(Ok(()), |(setting, range)| require(false, path, setting, Problem::Range(range)))?;
+        }
         if queue.is_leaf() {
             return check_leaf(path, &own);
         }
@@ -202,7 +210,7 @@ impl Checker<'_> {
             require(is_new, path, "queues", Problem::Name(child.name.clone()))?;
             self.queue(&format!("{path}.{}", child.name), child, child.under(&own), Some(&own))?;
         }
-        if !queue.children.is_empty() {
+        if !queue.children.is_empty() && queue.reservable.is_none() {
             self.siblings(path, &queue.children, &own, parent.is_none())?;
         }
         queue.auto_create.as_deref().map_or(Ok(()), |auto| self.templates(path, auto, &own))

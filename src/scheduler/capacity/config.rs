@@ -16,7 +16,7 @@ macro_rules! setters {
         }
     )*};
 }
-pub(super) use setters;
+pub(in crate::scheduler) use setters;
 
 /// Which resources count (`resource-calculator`).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -14,7 +14,7 @@ pub(super) static NOTHING: Amounts = Amounts::ZERO;
 /// `PLAIN` says at compile time that only memory counts and that there are no labels, so that the busiest paths come
 /// down to integer arithmetic. Without it, any settings work.
 #[derive(Clone, Copy)]
-pub(super) struct Math<'a, const PLAIN: bool = false> {
+pub(in crate::scheduler) struct Math<'a, const PLAIN: bool = false> {
     is_dominant: bool,
     pub(super) types: usize,
     pub(super) minimum: &'a Amounts,
@@ -60,7 +60,7 @@ pub(super) fn ceil(number: f32) -> i64 {
 impl<'a> Math<'a> {
     /// Takes shares of the whole cluster.
     #[inline]
-    pub(super) fn new(calculator: Calculator, books: &'a Books) -> Self {
+    pub(in crate::scheduler) fn new(calculator: Calculator, books: &'a Books) -> Self {
         Self::compiled(calculator, books)
     }
 }
@@ -123,7 +123,7 @@ impl<'a, const PLAIN: bool> Math<'a, PLAIN> {
     }
 
     #[inline]
-    pub(super) fn of(self, whole: &'a Amounts) -> Self {
+    pub(in crate::scheduler) fn of(self, whole: &'a Amounts) -> Self {
         Self { whole, ..self }
     }
 
@@ -166,7 +166,7 @@ impl<'a, const PLAIN: bool> Math<'a, PLAIN> {
     }
 
     #[inline]
-    pub(super) fn less(self, a: &Amounts, b: &Amounts) -> bool {
+    pub(in crate::scheduler) fn less(self, a: &Amounts, b: &Amounts) -> bool {
         self.compare(a, b).is_lt()
     }
 
@@ -177,7 +177,7 @@ impl<'a, const PLAIN: bool> Math<'a, PLAIN> {
 
     /// One whole operand; the first on a tie.
     #[inline]
-    pub(super) fn min<'x>(self, a: &'x Amounts, b: &'x Amounts) -> &'x Amounts {
+    pub(in crate::scheduler) fn min<'x>(self, a: &'x Amounts, b: &'x Amounts) -> &'x Amounts {
         if self.less(b, a) { b } else { a }
     }
 
@@ -194,25 +194,25 @@ impl<'a, const PLAIN: bool> Math<'a, PLAIN> {
     }
 
     #[inline]
-    pub(super) fn fits(self, size: &Amounts, room: &Amounts) -> bool {
+    pub(in crate::scheduler) fn fits(self, size: &Amounts, room: &Amounts) -> bool {
         !self.any(|at| size.get(at) > room.get(at))
     }
 
     #[inline]
-    pub(super) fn has_some(self, amounts: &Amounts) -> bool {
+    pub(in crate::scheduler) fn has_some(self, amounts: &Amounts) -> bool {
         self.any(|at| amounts.get(at) > 0)
     }
 
     /// The largest quotient over the types that count.
     #[inline]
-    pub(super) fn ratio(self, a: &Amounts, b: &Amounts) -> f32 {
+    pub(in crate::scheduler) fn ratio(self, a: &Amounts, b: &Amounts) -> f32 {
         let of = |at| quotient(a.get(at), b.get(at));
         if self.is_dominant() { (0..self.types).map(of).fold(0.0, f32::max) } else { of(0) }
     }
 
     /// The quotient of the two largest shares.
     #[inline]
-    pub(super) fn share(self, a: &Amounts, b: &Amounts) -> f32 {
+    pub(in crate::scheduler) fn share(self, a: &Amounts, b: &Amounts) -> f32 {
         if !self.is_dominant() {
             return quotient(a.memory(), b.memory());
         }

@@ -38,6 +38,7 @@ mod priorities;
 mod queue_config;
 mod refresh;
 mod rescue;
+mod reserved;
 mod shares;
 mod summary;
 mod tree;
@@ -49,6 +50,7 @@ mod waiting;
 
 use std::time::Duration;
 
+pub(super) use self::{config::setters, math::Math};
 pub use check::{CapacityError, Problem};
 pub use config::{Calculator, CapacityConfig, Preemption};
 pub use mapping::{Fallback, Mapping, Target};
@@ -62,13 +64,13 @@ use self::{
     earmarks::Earmark,
     leaf::{Age, App, Apps},
     line::Line,
-    math::{Math, is_some},
+    math::is_some,
     preemption::{Losses, Stake},
     tree::Queue,
 };
 use super::{
     Admission, Amounts, AppKey, AskKey, Blocked, Books, Change, ContainerKey, Fit, Label, Node, NodeKey, Partition,
-    Policy, QueueKey, QueueRight, Rejection, Transaction, User, hash_order,
+    Policy, QueueKey, QueueRight, Rejection, ReservationRules, Transaction, User, hash_order,
 };
 use crate::{
     collections::Map,
@@ -254,6 +256,22 @@ impl Policy for Capacity {
 
     fn share(&self, queue: QueueKey, books: &Books) -> Option<super::Share> {
         self.queues.contains_key(queue).then(|| self.total_share(queue, books))
+    }
+
+    fn find_queue(&self, name: &str, books: &Books) -> Option<QueueKey> {
+        self.find(name, books)
+    }
+
+    fn limit_lifetime(&self, queue: &str, asked: Option<Duration>, books: &Books) -> Option<Duration> {
+        self.lifetime_in(queue, asked, books)
+    }
+
+    fn reservation_rules(&self, queue: QueueKey) -> Option<(&ReservationRules, Calculator)> {
+        Some((self.queues.get(queue)?.settings.reservable.as_deref()?, self.config.calculator))
+    }
+
+    fn divide_reserved(&mut self, queue: QueueKey, parts: &[(Text, f32)], txn: &mut Transaction<'_>) {
+        self.divide(queue, parts, txn);
     }
 
     fn is_idle(&self, books: &Books) -> bool {

@@ -4,12 +4,13 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
     sync::Arc,
+    time::Duration,
 };
 
 use super::{CapacityConfig, PriorityRight, config::setters};
 use crate::{
     records::{Resource, Text},
-    scheduler::AccessList,
+    scheduler::{AccessList, Queue, ReservationRules},
 };
 
 /// What a queue is guaranteed (`Q.capacity`). Siblings use one form.
@@ -134,6 +135,9 @@ pub struct QueueConfig {
     pub(super) allows_zero_sum: bool,
     pub(super) kept_when_idle: bool,
     pub(super) auto_create: Option<Arc<AutoCreate>>,
+    pub(super) reservable: Option<Arc<ReservationRules>>,
+    pub(super) max_lifetime: Option<Duration>,
+    pub(super) default_lifetime: Option<Duration>,
 }
 
 impl QueueConfig {
@@ -164,6 +168,9 @@ impl QueueConfig {
             allows_zero_sum: false,
             kept_when_idle: false,
             auto_create: None,
+            reservable: None,
+            max_lifetime: None,
+            default_lifetime: None,
         }
     }
 
@@ -271,6 +278,17 @@ impl QueueConfig {
         self
     }
 
+    /// Makes a leaf take reservations. It becomes the parent of a leaf for each, and of `NAME-default` for the
+    /// applications that have none. Those have its limits on users and applications (`Q.reservable`).
+    #[must_use]
+    pub fn reservable(mut self, rules: ReservationRules) -> Self {
+        if self.reservable.replace(Arc::new(rules)).is_none() {
+            self.children.push(Self::percent(Queue::default_child(&self.name), 100.0));
+            self.allows_zero_sum = true;
+        }
+        self
+    }
+
     setters! {
         /// Whether it refuses submissions. Its applications run on. Default: as its parent, and after a refresh as
         /// before it (`Q.state`).
@@ -303,6 +321,12 @@ impl QueueConfig {
         priority: i32;
         /// The priority of a leaf's applications that state none. Default: 0 (`Q.default-application-priority`).
         default_priority: i32 as Some;
+        /// The longest lifetime of applications here and below; zero for no limit. Default: as its parent; no limit
+        /// (`Q.maximum-application-lifetime`).
+        max_lifetime: Duration as Some;
+        /// The lifetime of those that state none; zero for the longest. Default: its parent's, up to the longest
+        /// (`Q.default-application-lifetime`).
+        default_lifetime: Duration as Some;
         /// Whether its containers can be preempted. Default: as its parent; yes (`Q.disable_preemption`).
         preemptable: bool as Some;
         /// Whether its children's percentages may add up to 0 though its own is not 0, or the reverse. Default: no
@@ -319,6 +343,13 @@ impl QueueConfig {
 
     pub(super) fn may_use(&self, label: &str) -> bool {
         label.is_empty() || self.labels.as_ref().is_none_or(|labels| labels.contains("*") || labels.contains(label))
+    }
+
+    /// The lifetime of an application here that asks for this one.
+    pub(super) fn lifetime(&self, asked: Option<Duration>) -> Option<Duration> {
+        let most = self.max_lifetime.filter(|most| !most.is_zero());
+        let own = asked.or(self.default_lifetime.filter(|default| !default.is_zero()));
+        own.into_iter().chain(most).min()
     }
 
     pub(super) fn user_percent(&self) -> f32 {
@@ -372,6 +403,18 @@ impl QueueConfig {
         own.max_allocation = parent.max_allocation.clone().into_iter().chain(own.max_allocation).collect();
         own.children_by_priority = own.children_by_priority.or(parent.children_by_priority);
         own.preemptable = own.preemptable.or(parent.preemptable);
+        own.max_lifetime = own.max_lifetime.or(parent.max_lifetime);
+        // As in Hadoop, a limit of zero does away with an inherited default, and so does having no limit at all.
+        let inherited = parent.default_lifetime.map(|default| default.min(own.max_lifetime.unwrap_or_default()));
+        own.default_lifetime = own.default_lifetime.or(inherited);
+        if !parent.name.is_empty() {
+            own.default_lifetime =
+                own.default_lifetime.map(|time| if time.is_zero() { own.max_lifetime.unwrap_or(time) } else { time });
+        }
+        if parent.reservable.is_some() {
+            (own.min_user_percent, own.user_limit_factor) = (parent.min_user_percent, parent.user_limit_factor);
+            own.max_applications = parent.max_applications;
+        }
         for (label, quota) in &mut own.quotas {
             let inherited = parent.quotas.get(label).and_then(Quota::most);
             if let Some(most) = inherited.filter(|_| quota.least().is_some() && quota.most().is_none()) {

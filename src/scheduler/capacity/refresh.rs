@@ -90,6 +90,10 @@ impl Capacity {
         match (listed.get(name).copied(), queue.origin, &config.auto_create) {
             (Some(new), ..) => Some((new.clone(), Origin::Declared)),
             (None, Origin::Declared, _) => None,
+            (None, Origin::Reserved, _) => {
+                let guarantee = queue.settings.quotas.get("")?.guarantee.clone()?;
+                Some((QueueConfig::new(name).guarantee(guarantee), Origin::Reserved))
+            }
             (None, origin, Some(auto)) => Some((auto.instance(name, is_leaf), origin)),
             (None, origin, None) => Some((super::AutoCreate::weighted().instance(name, is_leaf), origin)),
         }
@@ -114,6 +118,9 @@ impl Capacity {
         let is_mapped = |queue: &QueueConfig| queue.auto_create.as_ref().is_some_and(|auto| auto.is_mapped);
         if queue.leaf.is_none() && is_mapped(&queue.settings) != is_mapped(own) {
             return refuse("auto-create-child-queue.enabled", Problem::Fixed("switch this on or off for a parent"));
+        }
+        if queue.settings.reservable.is_some() && config.reservable.is_none() {
+            return refuse("reservable", Problem::Fixed("switch this off"));
         }
         match (queue.leaf.is_some(), config.is_leaf()) {
             (true, true) if !largest_container(&queue.settings, books).fits(&largest_container(own, books)) => {

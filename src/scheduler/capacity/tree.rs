@@ -18,6 +18,8 @@ pub(super) enum Origin {
     Weighted,
     /// Made under [`AutoCreate::mapped`](super::AutoCreate::mapped).
     Mapped,
+    /// Made for a reservation.
+    Reserved,
 }
 
 #[derive(Debug)]

@@ -186,7 +186,9 @@ impl FairConfig {
     }
 
     pub(super) fn is_parent(&self, path: &str) -> bool {
-        path == path::ROOT || self.declared.get(path).is_some_and(|own| own.parent) || self.below(path).next().is_some()
+        path == path::ROOT
+            || self.declared.get(path).is_some_and(|own| own.parent || own.reservable.is_some())
+            || self.below(path).next().is_some()
     }
 
     pub(super) fn order_of(&self, path: &str) -> Order {

@@ -14,6 +14,7 @@ pub(crate) mod path;
 mod placement;
 mod preemption;
 mod rank;
+mod reserved;
 mod selection;
 mod settings;
 mod shares;
@@ -46,7 +47,7 @@ use self::{
 };
 use super::{
     Admission, Amounts, AppKey, AskKey, AskUpdate, Blocked, Books, Change, NodeKey, Policy, QueueKey, QueueRight,
-    Rejection, Share, Transaction, User,
+    Rejection, ReservationRules, Share, Transaction, User, capacity::Calculator,
 };
 use crate::{
     collections::{Map, Set},
@@ -289,6 +290,14 @@ impl Policy for Fair {
     fn share(&self, queue: QueueKey, books: &Books) -> Option<Share> {
         let maximum = self.queues.get(queue)?.terms.max.zip_with(books.capacity(), i64::min);
         Some(Share { guarantee: self.share_among(queue, |_| true, books), maximum })
+    }
+
+    fn reservation_rules(&self, queue: QueueKey) -> Option<(&ReservationRules, Calculator)> {
+        Some((self.rules_of(queue)?, Calculator::Memory))
+    }
+
+    fn divide_reserved(&mut self, queue: QueueKey, parts: &[(Text, f32)], txn: &mut Transaction<'_>) {
+        self.divide_by_weights(queue, parts, txn);
     }
 
     fn is_idle(&self, books: &Books) -> bool {

@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use super::{FairError, Limit};
 use crate::{
     records::{Resource, ResourceTypes, secs},
-    scheduler::{AccessList, Amounts},
+    scheduler::{AccessList, Amounts, ReservationRules},
 };
 
 /// Defines a struct of settings with their defaults, and a setter for each that is listed before `private`.
@@ -110,6 +110,9 @@ settings! {
         fair_share_threshold: Option<f32> = None, from f32;
         /// Whether containers in and below it may be preempted. Default: true (`allowPreemptionFrom`).
         preemptable: bool = true, from bool;
+        /// Makes it take reservations. It is then a parent, with a leaf for each and `NAME-default` for the applications
+        /// that have none (`reservation`).
+        reservable: Option<ReservationRules> = None, from ReservationRules;
     }
     private {}
 }

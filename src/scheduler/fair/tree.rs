@@ -36,7 +36,7 @@ impl Fair {
             return Err(FairError::QueueName(path.into()));
         }
         let existing = self.find(path, books);
-        let is_parent = settings.parent || self.config.is_parent(path);
+        let is_parent = settings.parent || settings.reservable.is_some() || self.config.is_parent(path);
         let is_parent = is_parent || existing.is_some_and(|key| !self.queues[key].is_leaf);
         settings.check(path, is_parent, books.types())?;
         let order = settings.order.unwrap_or(self.config.default_order);
