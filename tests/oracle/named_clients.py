@@ -218,7 +218,6 @@ def labels(play: Play) -> None:
     for node, label in (("n1", "gpu"), ("n2", "ssd"), ("n3", "gpu"), ("n4", None)):
         play("add_node", node=node, resource=[8192, 8], label=label)
     play("labels")
-    
 
 
 CASES["capacity-queues-limit-lifetimes"] = lifetimes
