@@ -67,7 +67,10 @@ fn case_5_an_unmanaged_master_sees_three_kinds_of_end(target: &Target) {
     let [exits, stopped, released] = hand.get();
     assert_eq!((&exits.resource, exits.request_id, exits.id.attempt()), (&SIZE, 1, hand.attempt));
     let listed = hand.yarn.containers("alice", hand.attempt).unwrap();
-    assert_eq!(Vec::from_iter(listed.iter().map(|it| it.id)), [exits.id, stopped.id, released.id]);
+    assert_eq!(
+        listed.iter().map(|it| (it.id, &it.node)).collect::<Vec<_>>(),
+        [&exits, &stopped, &released].map(|it| (it.id, &it.node))
+    );
     hand.start(&exits, Launch::command("exit 7")).unwrap();
     hand.start(&stopped, announcing("up", &file)).unwrap();
     await_word("up", &file);

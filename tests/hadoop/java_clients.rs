@@ -53,6 +53,10 @@ fn case_14_case_16_case_17_the_three_clients_run_unmanaged_applications() {
     java.expect(&["registered in root.default"]);
     java.expect(&["its token names it: true"]);
     java.expect(&["InvalidAuxServiceException: the node has no auxiliary service \"shuffle\""]);
+    java.expect(&[
+        "1 listed, 1 in 1 queue of capacity 1.0, [SUBMIT_APPLICATIONS, ADMINISTER_QUEUE]",
+        "2 types, 0 labels, <memory:1024",
+    ]);
     java.expect(&["RUNNING"]);
     java.expect(&["YarnException: the container has already been started"]);
     java.expect(&["-105"]);

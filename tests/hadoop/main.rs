@@ -36,6 +36,7 @@ mod faults;
 mod hand;
 mod java;
 mod java_clients;
+mod listings;
 mod masters;
 #[path = "../../examples/worker_pool/pool.rs"]
 mod pool;

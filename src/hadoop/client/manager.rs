@@ -1,17 +1,20 @@
-//! The calls of the client protocol.
+//! The client protocol's calls about applications.
 
 use super::channel::{Answer, Channel};
 use crate::{
     hadoop::{
-        convert::{Wire, read, read_types, refusals, write_submission},
+        convert::{Read, Wire, read, read_expiry, read_types, refusals, write_expiry, write_submission},
         messages as pb,
         wire::login::Caller,
     },
     protocol::{ApplicationError, CallError, CallResult, NewApplication, RmCall, RmReply, SubmitError},
-    records::{ApplicationId, ApplicationReport, AttemptId, MasterRequest, Resource, Submission, Text},
+    records::{
+        ApplicationFilter, ApplicationId, ApplicationReport, AttemptId, AttemptReport, ContainerReport, MasterRequest,
+        Resource, Submission, Text, Timestamp,
+    },
 };
 
-/// `None` if the call is not of this protocol.
+/// `None` if the call is not one of these.
 pub(super) fn send(channel: &mut Channel, call: &RmCall) -> Option<RmReply> {
     Some(match *call {
         RmCall::NewApplication { ref user } => {
@@ -26,19 +29,9 @@ pub(super) fn send(channel: &mut Channel, call: &RmCall) -> Option<RmReply> {
             attempt,
             &pb::GetContainers { id: attempt.write() },
             |list| {
-                let mut ids: Vec<crate::records::ContainerId> =
-                    read(list.reports.into_iter().map(|it| it.id).collect::<Vec<_>>())?;
-                ids.sort_unstable();
-                let (node, created) = (crate::records::NodeId::new("", 0), crate::records::Timestamp::ZERO);
-                let report = |id| crate::records::ContainerReport {
-                    id,
-                    node: node.clone(),
-                    resource: Default::default(),
-                    priority: 0,
-                    execution_type: Default::default(),
-                    created,
-                };
-                Ok(ids.into_iter().map(report).collect())
+                let mut reports: Vec<ContainerReport> = read(list.reports)?;
+                reports.sort_by_key(|report| report.id);
+                Ok(reports)
             },
         )),
         RmCall::Kill { ref user, id } => {
@@ -60,33 +53,40 @@ pub(super) fn send(channel: &mut Channel, call: &RmCall) -> Option<RmReply> {
             let request = pb::Signal { id: container.write(), command: command.write() };
             RmReply::Signal(by(channel, user).about(container.application(), &request, Ok))
         }
-        RmCall::Nodes { ref user } => {
-            RmReply::Nodes(by(channel, user).read(&pb::GetNodes::default(), |it| read(it.reports)))
+        RmCall::Applications { ref user, ref filter } => RmReply::Applications(by(channel, user).list(filter)),
+        RmCall::Attempts { ref user, id } => {
+            RmReply::Attempts(by(channel, user).about(id, &pb::GetAttempts { id: id.write() }, |it| {
+                let mut attempts: Vec<AttemptReport> = read(it.reports)?;
+                attempts.sort_by_key(|attempt| attempt.id);
+                Ok(attempts)
+            }))
         }
-        RmCall::Queue { ref user, ref queue } => {
-            let request = pb::GetQueue { name: queue.to_string(), with_children: true, ..pb::GetQueue::default() };
-            RmReply::Queue(by(channel, user).read(&request, |it| read(it.info)).map(Box::new))
+        RmCall::UpdateLifetime { ref user, id, expires } => {
+            let request = pb::SetExpiry { id: id.write(), expiries: vec![write_expiry(Some(expires))] };
+            RmReply::UpdateLifetime(
+                by(channel, user).about(id, &request, |it| Ok(read_expiry(it.expiries)?.unwrap_or(Timestamp::MAX))),
+            )
         }
         _ => return None,
     })
 }
 
-struct Client<'a> {
-    channel: &'a mut Channel,
+pub(super) struct Client<'a> {
+    pub(super) channel: &'a mut Channel,
     user: &'a Text,
 }
 
-const fn by<'a>(channel: &'a mut Channel, user: &'a Text) -> Client<'a> {
+pub(super) const fn by<'a>(channel: &'a mut Channel, user: &'a Text) -> Client<'a> {
     Client { channel, user }
 }
 
 impl Client<'_> {
-    fn caller(&self) -> Caller {
+    pub(super) fn caller(&self) -> Caller {
         Caller::Named(self.user.to_string())
     }
 
     /// A call that has no refusal on a real cluster.
-    fn read<M: pb::Method, T, E>(&mut self, request: &M, answer: impl Answer<M, T>) -> CallResult<T, E> {
+    pub(super) fn read<M: pb::Method, T, E>(&mut self, request: &M, answer: impl Answer<M, T>) -> CallResult<T, E> {
         self.channel.ask(&self.caller(), request, answer, |_| None)
     }
 
@@ -120,18 +120,36 @@ impl Client<'_> {
     }
 
     fn report(&mut self, id: ApplicationId) -> CallResult<ApplicationReport, ApplicationError> {
-        let (attempt, mut report): (Option<AttemptId>, ApplicationReport) =
-            self.about(id, &pb::GetReport { id: id.write() }, |pb::Report { report }| {
-                // A user who may not see the application is told of attempt -1.
-                Ok((read(report.attempt.clone().filter(|attempt| attempt.number > 0))?, read(report)?))
-            })?;
-        if let Some(attempt) = attempt {
-            report.attempt =
-                match self.of_attempt(attempt, &pb::GetAttempt { id: attempt.write() }, |it| read(it.report)) {
-                    Err(CallError::Refused(_)) => None,
-                    outcome => Some(outcome?),
-                };
+        let (attempt, report) = self.about(id, &pb::GetReport { id: id.write() }, |it| read_report(it.report))?;
+        self.complete(report, attempt)
+    }
+
+    fn list(&mut self, filter: &ApplicationFilter) -> CallResult<Vec<ApplicationReport>> {
+        let mut found =
+            self.read(&filter.write(), |it| it.reports.into_iter().map(read_report).collect::<Read<Vec<_>>>())?;
+        found.sort_by_key(|(_, report)| report.id);
+        found.into_iter().map(|(attempt, report)| self.complete(report, attempt)).collect()
+    }
+
+    /// Adds the attempt's own report, which takes a call of its own.
+    fn complete<E>(
+        &mut self,
+        mut report: ApplicationReport,
+        attempt: Option<AttemptId>,
+    ) -> CallResult<ApplicationReport, E> {
+        if let Some(id) = attempt {
+            match self.of_attempt(id, &pb::GetAttempt { id: id.write() }, |it| read(it.report)) {
+                Ok(attempt) => report.attempt = Some(attempt),
+                // The application has been forgotten meanwhile.
+                Err(CallError::Refused(_)) => {}
+                Err(CallError::Undelivered(how)) => return Err(CallError::Undelivered(how)),
+            }
         }
         Ok(report)
     }
+}
+
+/// A report, and which attempt it is at. A user who may not see the application is told of attempt -1.
+fn read_report(report: pb::ApplicationReport) -> Read<(Option<AttemptId>, ApplicationReport)> {
+    Ok((read(report.attempt.clone().filter(|attempt| attempt.number > 0))?, read(report)?))
 }

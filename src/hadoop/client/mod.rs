@@ -1,6 +1,7 @@
 //! Clients of a real ResourceManager and its NodeManagers.
 
 mod channel;
+mod cluster;
 mod manager;
 mod master;
 mod node;
@@ -132,7 +133,10 @@ impl Transport<RmCall> for Yarn {
     fn send(&mut self, call: RmCall) -> RmReply {
         let (protocol, reply) = match master::send(&mut self.masters, &call) {
             Some(reply) => (Protocol::Master, Some(reply)),
-            None => (Protocol::Client, manager::send(&mut self.clients, &call)),
+            None => (
+                Protocol::Client,
+                manager::send(&mut self.clients, &call).or_else(|| cluster::send(&mut self.clients, &call)),
+            ),
         };
         self.last = protocol;
         let why = || Text::from_static("this call is not supported over Hadoop RPC");

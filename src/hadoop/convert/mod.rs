@@ -4,10 +4,12 @@
 
 mod basics;
 mod launch;
+mod listings;
 mod master;
 mod placement;
 pub(super) mod refusals;
 mod reports;
+mod reservations;
 mod shell_text;
 mod submission;
 mod updates;
@@ -17,6 +19,7 @@ use prost::Message;
 pub(super) use self::{
     basics::{read_types, with_types},
     launch::{read_launch, write_launch},
+    listings::{OWN, read_expiry, read_queue, write_expiry, write_queue, write_rights},
     submission::{read_submission, write_submission},
 };
 use super::{RpcError, messages as pb};
@@ -98,7 +101,7 @@ pub(super) fn int(number: impl TryInto<i32>) -> i32 {
 }
 
 /// The nearest number that a Java `long` can hold.
-fn long(number: impl TryInto<i64>) -> i64 {
+pub(super) fn long(number: impl TryInto<i64>) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }
 

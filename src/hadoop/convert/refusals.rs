@@ -9,9 +9,9 @@ use crate::{
     hadoop::{Exception, wire::Class},
     protocol::{
         AllocateError, AllocateRequest, ApplicationError, AskError, ContainerError, FinishError, NewApplicationError,
-        NoPlacement, NodeAccessError, RegisterError, StartError, SubmitError,
+        NoPlacement, NodeAccessError, RegisterError, ReservationError, StartError, SubmitError,
     },
-    records::{ApplicationId, AttemptId, NodeId, Resource, Text, Timestamp},
+    records::{ApplicationId, AttemptId, NodeId, ReservationId, Resource, Text, Timestamp},
     token::TokenError,
 };
 
@@ -42,10 +42,15 @@ macro_rules! classes {
 impl Throwable for Infallible {}
 impl Throwable for NewApplicationError {}
 impl Throwable for ContainerError {}
+impl Throwable for ReservationError {}
 
 classes! {
     SubmitError { Self::InvalidMaster(_) | Self::MasterAsks(_) => InvalidAsk }
-    ApplicationError { Self::NotFound(_) => ApplicationNotFound, Self::AttemptNotFound(_) => AttemptNotFound }
+    ApplicationError {
+        Self::NotFound(_) => ApplicationNotFound,
+        Self::AttemptNotFound(_) => AttemptNotFound,
+        Self::ContainerNotFound(_) => ContainerNotFound,
+    }
     RegisterError {
         Self::Token(_) => InvalidToken,
         Self::AttemptNotFound(_) => AttemptNotFound,
@@ -145,6 +150,20 @@ pub(in crate::hadoop) fn attempt(thrown: &Exception, user: &Text, id: AttemptId)
     } else {
         application(thrown, user, id.application())
     }
+}
+
+pub(in crate::hadoop) fn reservation(thrown: &Exception, id: Option<ReservationId>, queue: &str) -> ReservationError {
+    let known = [
+        (ReservationError::Off, &["Reservation is not enabled"][..]),
+        (ReservationError::NotReservable(queue.into()), &["is not managed by reservation system"]),
+        (ReservationError::OverQuota, &["(avg over time) quota"]),
+        (ReservationError::NoRoom, &["cannot be satisfied", "could not find a valid allocation", "overcommitted"]),
+    ];
+    let of_id = |id| {
+        [(ReservationError::NotFound(id), &["is unknown"][..]), (ReservationError::Exists(id), &["already exists"])]
+    };
+    recognise(thrown, known.into_iter().chain(id.into_iter().flat_map(of_id)))
+        .unwrap_or_else(|| ReservationError::Other(thrown.text()))
 }
 
 pub(in crate::hadoop) fn register(thrown: &Exception, attempt: AttemptId) -> RegisterError {

@@ -1,11 +1,11 @@
 //! What a ResourceManager tells its clients.
 
 use super::{
-    Read, RpcError, Wire, basics::http_address, codes, int, long, master::write_port, pb, read, strings, texts,
+    Read, RpcError, Wire, basics::http_address, codes, int, listings::LIFETIME, long, master::write_port, pb, read,
+    read_expiry, strings, texts, write_expiry,
 };
 use crate::records::{
-    ApplicationReport, ApplicationState, AttemptReport, AttemptState, NodeReport, NodeState, QueueInfo, Resource, Text,
-    Timestamp,
+    ApplicationReport, ApplicationState, AttemptReport, AttemptState, NodeReport, NodeState, Resource, Text, Timestamp,
 };
 
 /// What Hadoop has for a host or a URL that was never given.
@@ -91,6 +91,7 @@ impl Wire for ApplicationReport {
             token: self.master_token.write(),
             tags: strings(&self.tags),
             priority: pb::Priority { value: self.priority },
+            expiries: vec![pb::ExpiryEntry { kind: LIFETIME, expiry: write_expiry(self.expires) }],
             launched: self.launched.write().unwrap_or(0),
             submitted: self.submitted.write(),
         }
@@ -115,6 +116,7 @@ impl Wire for ApplicationReport {
             submitted: read(if given.submitted > 0 { given.submitted } else { given.started })?,
             launched: moment(given.launched)?,
             finished: moment(given.finished)?,
+            expires: read_expiry(given.expiries.into_iter().map(|entry| entry.expiry))?,
             attempt: None,
             containers: count(usage.containers),
             used: if usage.containers < 0 { Resource::ZERO } else { read(usage.used)? },
@@ -181,37 +183,6 @@ impl Wire for NodeReport {
             used: read(given.used)?,
             containers: count(given.containers),
             health_report: given.health.into(),
-        })
-    }
-}
-
-impl Wire for QueueInfo {
-    type Message = pb::QueueInfo;
-
-    /// Each child has a report of its own, which the caller adds.
-    fn write(&self) -> pb::QueueInfo {
-        let statistics = pb::QueueStatistics {
-            used_memory: self.used.memory_mb,
-            pending_memory: self.pending.memory_mb,
-            used_vcores: self.used.vcores,
-            pending_vcores: self.pending.vcores,
-        };
-        let name = self.name.rsplit('.').next().unwrap_or_default().into();
-        pb::QueueInfo { name, children: Vec::new(), statistics, path: Some(self.name.to_string()) }
-    }
-
-    fn read(given: pb::QueueInfo) -> Read<Self> {
-        let (name, sums) =
-            (|queue: &pb::QueueInfo| queue.path.as_ref().unwrap_or(&queue.name).into(), &given.statistics);
-        Ok(Self {
-            guarantee: None,
-            maximum: None,
-            may_submit: true,
-            may_administer: true,
-            name: name(&given),
-            used: Resource::new(sums.used_memory, sums.used_vcores),
-            pending: Resource::new(sums.pending_memory, sums.pending_vcores),
-            children: given.children.iter().map(name).collect(),
         })
     }
 }

@@ -2,14 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Read, RpcError, Wire, int, long, pb, read, read_launch, strings, texts, write_launch};
+use super::{Read, RpcError, Wire, int, listings::LIFETIME, long, pb, read, read_launch, strings, texts, write_launch};
 use crate::{
     protocol::StartError,
     records::{ApplicationId, MasterRequest, Submission, Text, millis, secs},
 };
-
-/// The one kind of timeout that an application has.
-const LIFETIME: i32 = 1;
 
 /// Hadoop takes an interval that is not above 0 as none.
 pub(super) fn interval(given: Option<i64>) -> Option<Duration> {
@@ -37,7 +34,7 @@ pub(in crate::hadoop) fn write_submission(id: ApplicationId, it: &Submission) ->
         keeps_containers: it.keep_containers,
         tags: strings(&it.tags),
         validity: it.failure_validity_interval.map(|interval| long(interval.as_millis())),
-        reservation: None,
+        reservation: it.reservation.write(),
         label: it.node_label.as_ref().map(Text::to_string),
         asks,
         timeouts: it.lifetime.map(lifetime).into_iter().collect(),
@@ -47,8 +44,8 @@ pub(in crate::hadoop) fn write_submission(id: ApplicationId, it: &Submission) ->
 
 pub(in crate::hadoop) fn read_submission(given: pb::Submission) -> Read<(ApplicationId, Submission)> {
     let lacks = |what| RpcError::malformed("the submission", format_args!("it has no {what}"));
-    if given.reservation.is_some() || !given.properties.is_empty() {
-        return Err(RpcError::Unsupported("a submission with a reservation or with scheduling properties".into()));
+    if !given.properties.is_empty() {
+        return Err(RpcError::Unsupported("a submission with scheduling properties".into()));
     }
     let mut it = Submission::default().launch(read_launch(given.launch.ok_or_else(|| lacks("launch context"))?)?);
     it.master = match given.size {
@@ -66,6 +63,7 @@ pub(in crate::hadoop) fn read_submission(given: pb::Submission) -> Read<(Applica
     it.failure_validity_interval = interval(given.validity);
     let lifetime = given.timeouts.iter().rfind(|timeout| timeout.kind == LIFETIME && timeout.seconds > 0);
     it.lifetime = lifetime.map(|timeout| secs(timeout.seconds.unsigned_abs()));
+    it.reservation = read(given.reservation)?;
     it.node_label = given.label.map(Text::from);
     Ok((read(given.id.ok_or_else(|| lacks("application id"))?)?, it))
 }

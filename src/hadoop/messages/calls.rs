@@ -21,6 +21,22 @@ methods! {
     "submitApplication": Submit { 1 submission: required message<Submission> } -> ();
     "getApplicationReport": GetReport { 1 id: required message<ApplicationId> } -> Report;
     "getApplicationAttemptReport": GetAttempt { 1 id: required message<AttemptId> } -> Attempt;
+    "getApplications": GetApplications {
+        1 types: repeated string,
+        2 states: repeated int32,
+        3 users: repeated string,
+        4 queues: repeated string,
+        5 limit: optional int64,
+        6 started_from: optional int64,
+        7 started_to: optional int64,
+        8 finished_from: optional int64,
+        9 finished_to: optional int64,
+        10 tags: repeated string,
+        11 scope: optional int32,
+        12 name: optional string,
+    } -> Reports;
+    "getApplicationAttempts": GetAttempts { 1 id: required message<ApplicationId> } -> Attempts;
+    "getContainerReport": GetContainer { 1 id: required message<ContainerId> } -> OneReport;
     "getContainers": GetContainers { 1 id: required message<AttemptId> } -> Containers;
     "forceKillApplication": Kill { 1 id: required message<ApplicationId>, 2 diagnostics: optional string } -> Confirmation;
     "failApplicationAttempt": FailAttempt { 1 id: required message<AttemptId> } -> ();
@@ -29,6 +45,10 @@ methods! {
         1 id: required message<ApplicationId>,
         2 priority: required message<Priority>,
     } -> NewPriority;
+    "updateApplicationTimeouts": SetExpiry {
+        1 id: required message<ApplicationId>,
+        2 expiries: repeated message<Expiry>,
+    } -> Expiries;
     "getClusterMetrics": GetMetrics {} -> Metrics;
     "getClusterNodes": GetNodes { 1 states: repeated int32 } -> Nodes;
     "getQueueInfo": GetQueue {
@@ -38,6 +58,31 @@ methods! {
         4 is_recursive: required bool,
     } -> Queue;
     "signalToContainer": Signal { 1 id: required message<ContainerId>, 2 command: required int32 } -> ();
+    "getQueueUserAcls": GetRights {} -> Rights;
+    "getClusterNodeLabels": GetLabels {} -> Labels;
+    "getLabelsToNodes": GetLabelled { 1 labels: repeated string } -> Labelled;
+    "getNodeToLabels": GetNodeLabels {} -> NodeLabels;
+    "getResourceTypeInfo": GetTypes {} -> Types;
+    "getResourceProfiles": GetProfiles {} -> AllProfiles;
+    "getResourceProfile": GetProfile { 1 name: required string } -> OneProfile;
+    "getNewReservation": GetNewReservation {} -> NewReservation;
+    "submitReservation": Reserve {
+        1 queue: required string,
+        2 definition: required message<Definition>,
+        3 id: required message<ReservationId>,
+    } -> ();
+    "updateReservation": Replan {
+        1 definition: required message<Definition>,
+        2 id: required message<ReservationId>,
+    } -> ();
+    "deleteReservation": Unreserve { 1 id: required message<ReservationId> } -> ();
+    "listReservations": GetReservations {
+        1 queue: required string,
+        3 id: optional string,
+        4 from: required int64,
+        5 until: required int64,
+        6 with_bookings: required bool,
+    } -> Reservations;
 }
 
 messages! {
@@ -50,6 +95,19 @@ messages! {
     Metrics { 1 metrics: required message<ClusterMetrics> }
     Nodes { 1 reports: repeated message<NodeReport> }
     Queue { 1 info: optional message<QueueInfo> }
+    Reports { 1 reports: repeated message<ApplicationReport> }
+    Attempts { 1 reports: repeated message<AttemptReport> }
+    OneReport { 1 report: required message<ContainerReport> }
+    Expiries { 1 expiries: repeated message<Expiry> }
+    Rights { 1 queues: repeated message<QueueRights> }
+    Labels { 2 all: repeated message<Label> }
+    Labelled { 1 labels: repeated message<LabelNodes> }
+    NodeLabels { 1 nodes: repeated message<NodeLabel> }
+    Types { 1 all: repeated message<ResourceType> }
+    AllProfiles { 1 profiles: required message<Profiles> }
+    OneProfile { 1 size: required message<Resource> }
+    NewReservation { 1 id: required message<ReservationId> }
+    Reservations { 1 reports: repeated message<ReservationReport> }
 }
 
 // The master protocol.

@@ -160,9 +160,12 @@ messages! {
         19 token: optional message<Token>,
         20 tags: repeated string,
         23 priority: required message<Priority>,
+        26 expiries: repeated message<ExpiryEntry>,
         27 launched: required int64,
         28 submitted: required int64,
     }
+    ExpiryEntry { 1 kind: required int32, 2 expiry: required message<Expiry> }
+    Expiry { 1 kind: required int32, 2 time: required string, 3 seconds_left: optional int64 }
     Usage {
         1 containers: required int32,
         3 used: required message<Resource>,
@@ -180,7 +183,16 @@ messages! {
         7 container: optional message<ContainerId>,
         8 original_url: required string,
     }
-    ContainerReport { 1 id: required message<ContainerId> }
+    ContainerReport {
+        1 id: required message<ContainerId>,
+        2 size: required message<Resource>,
+        3 node: required message<NodeId>,
+        4 priority: required message<Priority>,
+        5 created: required int64,
+        10 state: required int32,
+        11 http_address: required string,
+        12 execution: optional int32,
+    }
     NodeReport {
         1 id: required message<NodeId>,
         2 http_address: required string,
@@ -194,10 +206,27 @@ messages! {
     }
     QueueInfo {
         1 name: required string,
+        2 share: optional float,
+        3 maximum_share: optional float,
+        4 used_share: optional float,
         6 children: repeated message<QueueInfo>,
+        7 applications: repeated message<ApplicationReport>,
         10 statistics: required message<QueueStatistics>,
+        12 partitions: repeated message<Partition>,
         15 path: optional string,
+        20 maximum_vcores: optional int32,
+        21 maximum_memory: optional int64,
+        24 steady_vcores: optional int32,
+        25 steady_memory: optional int64,
     }
+    Partition { 1 label: required string, 2 limits: required message<Limits> }
+    Limits { 6 least: optional message<Resource>, 7 most: optional message<Resource> }
+    QueueRights { 1 queue: required string, 2 rights: repeated int32 }
+    Label { 1 name: required string, 2 is_exclusive: optional bool }
+    LabelNodes { 1 name: required string, 2 nodes: repeated message<NodeId> }
+    NodeLabel { 1 node: required message<NodeId>, 2 labels: repeated string }
+    Profiles { 1 all: repeated message<Profile> }
+    Profile { 1 name: required string, 2 size: required message<Resource> }
     QueueStatistics {
         9 used_memory: required int64,
         10 pending_memory: required int64,
@@ -213,6 +242,30 @@ messages! {
         6 rebooted: required int32,
         7 decommissioning: required int32,
         8 shut_down: required int32,
+    }
+
+    Definition {
+        1 stages: required message<Stages>,
+        2 arrival: required int64,
+        3 deadline: required int64,
+        4 name: required string,
+        5 recurrence: optional string,
+        6 priority: optional message<Priority>,
+    }
+    Stages { 1 all: repeated message<Stage>, 2 order: optional int32 }
+    Stage {
+        1 size: required message<Resource>,
+        2 containers: optional int32,
+        3 gang: optional int32,
+        4 duration: optional int64,
+    }
+    Booking { 1 from: required int64, 2 until: required int64, 3 size: required message<Resource> }
+    ReservationReport {
+        1 definition: required message<Definition>,
+        2 bookings: repeated message<Booking>,
+        5 user: required string,
+        7 accepted: required int64,
+        8 id: required message<ReservationId>,
     }
 
     /// The field numbered 1000 and up in each identifier is not Hadoop's. It holds the token of our own machines.

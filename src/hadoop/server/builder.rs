@@ -201,7 +201,7 @@ impl ServerBuilder {
         let types = self.rm_config.resource_types.clone();
         let (link, engine) = engine::prepare(cluster.rm_config(self.rm_config).build()?);
 
-        let shared = Shared::new(link.clone(), issuer, self.idle_timeout, self.runs_commands);
+        let shared = Shared::new(link.clone(), issuer, types.clone(), self.idle_timeout, self.runs_commands);
         let listeners = Listeners::start(sockets, shared, self.max_connections)?;
         let engine = thread::Builder::new().name("worsted-cluster".into()).spawn(engine)?;
         let mut server = Server { address, link, running: None };

@@ -34,6 +34,12 @@ pub(super) enum Trouble {
     Lost,
 }
 
+impl From<Exception> for Trouble {
+    fn from(exception: Exception) -> Self {
+        Self::Thrown(exception)
+    }
+}
+
 impl From<RpcError> for Trouble {
     fn from(error: RpcError) -> Self {
         Self::Thrown(Exception::new(Class::Yarn, error))

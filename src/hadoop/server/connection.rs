@@ -32,7 +32,7 @@ use crate::{
     },
     host::RunError,
     protocol::{NodeAccessError, RegisterError},
-    records::{AttemptId, NmToken, NodeId, millis, secs},
+    records::{AttemptId, NmToken, NodeId, ResourceTypes, millis, secs},
     token::TokenError,
 };
 
@@ -46,14 +46,21 @@ pub(super) struct Shared {
     pub(super) link: Link,
     pub(super) issuer: Arc<Issuer>,
     pub(super) kill_notes: KillNotes,
+    pub(super) resource_types: ResourceTypes,
     idle_timeout: Duration,
     is_private: bool,
 }
 
 impl Shared {
-    pub(super) fn new(link: Link, issuer: Arc<Issuer>, idle_timeout: Duration, runs_commands: bool) -> Self {
+    pub(super) fn new(
+        link: Link,
+        issuer: Arc<Issuer>,
+        resource_types: ResourceTypes,
+        idle_timeout: Duration,
+        runs_commands: bool,
+    ) -> Self {
         let is_private = runs_commands && cfg!(target_os = "linux");
-        Self { link, issuer, kill_notes: KillNotes::default(), idle_timeout, is_private }
+        Self { link, issuer, kill_notes: KillNotes::default(), resource_types, idle_timeout, is_private }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Serving the client protocol.
+//! Serving the client protocol's calls about applications.
 
 use std::collections::BTreeMap;
 
@@ -6,17 +6,19 @@ use parking_lot::Mutex;
 
 use super::{
     call::{Call, Reply, Trouble},
+    cluster,
     connection::Shared,
-    engine::Link,
 };
 use crate::{
     hadoop::{
-        convert::{Wire, int, read, read_submission, with_types},
+        RpcError,
+        convert::{OWN, Wire, long, read, read_expiry, read_submission, with_types, write_expiry},
         messages::{self as pb, Method},
     },
-    local::Clock,
     protocol::{ApplicationError, CallError, ClientProtocol},
-    records::{ApplicationId, ApplicationReport, ApplicationState, AttemptId, NodeState, Text},
+    records::{
+        ApplicationFilter, ApplicationId, ApplicationReport, ApplicationState, AttemptId, ContainerId, Text, Timestamp,
+    },
 };
 
 pub(super) fn serve(method: &str, call: Call, user: &str, shared: &Shared) -> Reply {
@@ -33,7 +35,7 @@ pub(super) fn serve(method: &str, call: Call, user: &str, shared: &Shared) -> Re
             let (id, mut submission) = read_submission(it.submission)?;
             // Hadoop's launcher gives every ApplicationMaster these.
             let variables = &mut submission.launch.environment;
-            variables.insert("APP_SUBMIT_TIME_ENV".into(), Clock::start().now().to_string());
+            variables.insert("APP_SUBMIT_TIME_ENV".into(), now(shared).to_string());
             variables.insert("APPLICATION_WEB_PROXY_BASE".into(), format!("/proxy/{id}"));
             Ok(rm.submit_application(user, id, submission)?)
         }),
@@ -42,12 +44,39 @@ pub(super) fn serve(method: &str, call: Call, user: &str, shared: &Shared) -> Re
         }),
         pb::GetAttempt::NAME => call.serve(|it: pb::GetAttempt| {
             let id: AttemptId = read(it.id)?;
-            let attempt = rm.application_report(user, id.application())?.attempt.filter(|attempt| attempt.id == id);
+            let attempt = rm.attempts(user, id.application())?.into_iter().find(|attempt| attempt.id == id);
             Ok(pb::Attempt { report: attempt.ok_or(CallError::from(ApplicationError::AttemptNotFound(id)))?.write() })
         }),
-        pb::GetContainers::NAME => call.serve(|it: pb::GetContainers| {
-            let ids = rm.containers(user, read(it.id)?)?;
-            Ok(pb::Containers { reports: ids.iter().map(|it| pb::ContainerReport { id: it.id.write() }).collect() })
+        pb::GetApplications::NAME => call.serve(|it: pb::GetApplications| {
+            let (is_own, mut filter): (_, ApplicationFilter) = (it.scope == Some(OWN), read(it)?);
+            if is_own && !filter.users.is_empty() && filter.users.iter().all(|named| named != user) {
+                return Ok(pb::Reports::default());
+            } else if is_own {
+                filter.users = vec![user.into()];
+            }
+            Ok(pb::Reports { reports: list(filter, user, shared)? })
+        }),
+        pb::GetAttempts::NAME => {
+            call.serve(|it: pb::GetAttempts| Ok(pb::Attempts { reports: rm.attempts(user, read(it.id)?)?.write() }))
+        }
+        pb::GetContainers::NAME => call
+            .serve(|it: pb::GetContainers| Ok(pb::Containers { reports: rm.containers(user, read(it.id)?)?.write() })),
+        pb::GetContainer::NAME => call.serve(|it: pb::GetContainer| {
+            let id: ContainerId = read(it.id)?;
+            // An inherited container is listed under the present attempt.
+            let attempt =
+                rm.application_report(user, id.application())?.attempt.map_or(id.attempt(), |attempt| attempt.id);
+            let report = rm.containers(user, attempt)?.into_iter().find(|report| report.id == id);
+            Ok(pb::OneReport {
+                report: report.ok_or(CallError::from(ApplicationError::ContainerNotFound(id)))?.write(),
+            })
+        }),
+        pb::SetExpiry::NAME => call.serve(|it: pb::SetExpiry| {
+            let expires =
+                read_expiry(it.expiries)?.ok_or_else(|| RpcError::malformed("the request", "it has no lifetime"))?;
+            Ok(pb::Expiries {
+                expiries: vec![write_expiry(Some(rm.update_application_lifetime(user, read(it.id)?, expires)?))],
+            })
         }),
         pb::Kill::NAME => call.serve(|it: pb::Kill| {
             let id = read(it.id)?;
@@ -65,17 +94,7 @@ pub(super) fn serve(method: &str, call: Call, user: &str, shared: &Shared) -> Re
         pb::Signal::NAME => {
             call.serve(|it: pb::Signal| Ok(rm.signal_container(user, read(it.id)?, read(it.command)?)?))
         }
-        pb::GetMetrics::NAME => call.serve(|pb::GetMetrics {}| Ok(pb::Metrics { metrics: metrics(rm, user)? })),
-        pb::GetNodes::NAME => call.serve(|it: pb::GetNodes| {
-            let (states, mut nodes): (Vec<NodeState>, _) = (read(it.states)?, rm.cluster_nodes(user)?);
-            nodes.retain(|node| states.is_empty() || states.contains(&node.state));
-            Ok(pb::Nodes { reports: nodes.write() })
-        }),
-        pb::GetQueue::NAME => call.serve(|it: pb::GetQueue| {
-            let levels = if it.is_recursive { usize::MAX } else { 1 };
-            Ok(pb::Queue { info: queue(rm, user, &it.name, if it.with_children { levels } else { 0 })? })
-        }),
-        other => call.unknown(other),
+        other => cluster::serve(other, call, user, shared),
     }
 }
 
@@ -85,33 +104,23 @@ fn write_report(mut report: ApplicationReport, shared: &Shared) -> pb::Applicati
     {
         report.diagnostics = format!("{} {note}", report.diagnostics).into();
     }
-    report.write()
+    let left =
+        |expires: Timestamp| if report.state.is_final() { 0 } else { long(expires.since(now(shared)).as_secs()) };
+    let mut message = report.write();
+    message.expiries.iter_mut().for_each(|it| it.expiry.seconds_left = Some(report.expires.map_or(-1, left)));
+    message
 }
 
-fn metrics(mut rm: &Link, user: &str) -> Result<pb::ClusterMetrics, Trouble> {
-    let nodes = rm.cluster_nodes(user)?;
-    let count = |state| int(nodes.iter().filter(|node| node.state == state).count());
-    Ok(pb::ClusterMetrics {
-        nodes: int(nodes.iter().filter(|node| !node.state.is_final()).count()),
-        decommissioned: count(NodeState::Decommissioned),
-        active: count(NodeState::Running),
-        lost: count(NodeState::Lost),
-        unhealthy: count(NodeState::Unhealthy),
-        rebooted: count(NodeState::Rebooted),
-        decommissioning: count(NodeState::Decommissioning),
-        shut_down: count(NodeState::Shutdown),
-    })
+pub(super) fn list(
+    filter: ApplicationFilter,
+    user: &str,
+    shared: &Shared,
+) -> Result<Vec<pb::ApplicationReport>, Trouble> {
+    Ok((&shared.link).applications(user, filter)?.into_iter().map(|report| write_report(report, shared)).collect())
 }
 
-/// A queue, with so many levels below it.
-fn queue(mut rm: &Link, user: &str, name: &str, levels: usize) -> Result<Option<pb::QueueInfo>, Trouble> {
-    let Some(info) = rm.queue_info(user, name)? else { return Ok(None) };
-    let mut message = info.write();
-    // A policy with one queue answers with that one to any name.
-    for child in info.children.iter().filter(|child| levels > 0 && child.len() > info.name.len()) {
-        message.children.extend(queue(rm, user, child, levels - 1)?);
-    }
-    Ok(Some(message))
+fn now(shared: &Shared) -> Timestamp {
+    shared.link.with(|cluster| cluster.now()).unwrap_or_default()
 }
 
 /// The reasons that were given for the latest kills, which our ResourceManager does not take.

@@ -2,6 +2,7 @@
 
 mod builder;
 mod call;
+mod cluster;
 mod conf;
 mod connection;
 mod engine;

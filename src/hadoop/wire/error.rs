@@ -129,6 +129,7 @@ classes! {
     "org.apache.hadoop.yarn.exceptions" {
         ApplicationNotFound = "ApplicationNotFoundException",
         AttemptNotFound = "ApplicationAttemptNotFoundException",
+        ContainerNotFound = "ContainerNotFoundException",
         InvalidAsk = "InvalidResourceRequestException",
         InvalidBlacklist = "InvalidResourceBlacklistRequestException",
         InvalidContainer = "InvalidContainerException",
@@ -136,6 +137,8 @@ classes! {
         InvalidRelease = "InvalidContainerReleaseException",
         InvalidRequest = "InvalidApplicationMasterRequestException",
         InvalidService = "InvalidAuxServiceException",
+        NoProfiles = "ResourceProfilesNotEnabledException",
+        NotEnabled = "YARNFeatureNotEnabledException",
         NotReady = "NMNotYetReadyException",
         NotRegistered = "ApplicationMasterNotRegisteredException",
         Yarn = "YarnException",

@@ -8,4 +8,5 @@
   <property><name>yarn.scheduler.capacity.root.plan.capacity</name><value>20</value></property>
   <property><name>yarn.scheduler.capacity.maximum-am-resource-percent</name><value>1</value></property>
   <property><name>yarn.scheduler.capacity.node-locality-delay</name><value>-1</value></property>
+  <property><name>yarn.scheduler.capacity.root.plan.reservable</name><value>true</value></property>
 </configuration>

@@ -4,4 +4,5 @@
   <property><name>yarn.scheduler.maximum-allocation-mb</name><value>4096</value></property>
   <property><name>yarn.resourcemanager.nodemanagers.heartbeat-interval-ms</name><value>100</value></property>
   <property><name>yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms</name><value>500</value></property>
+  <property><name>yarn.resourcemanager.reservation-system.enable</name><value>true</value></property>
 </configuration>

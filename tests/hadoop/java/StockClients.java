@@ -80,6 +80,10 @@ public final class StockClients {
     withService.setServiceData(Map.of("shuffle", ByteBuffer.allocate(1)));
     Kit.tell(Kit.thrownBy(() -> nodes.startContainer(container, withService)));
     nodes.startContainer(container, Kit.launch(null, "serve"));
+    Kit.tell(yarn.getApplications().size() + " listed, " + yarn.getQueueInfo("default").getApplications().size() + " in "
+        + yarn.getAllQueues().size() + " queue of capacity " + yarn.getQueueInfo("default").getCapacity() + ", "
+        + yarn.getQueueAclsInfo().get(1).getUserAcls() + ", " + yarn.getResourceTypeInfo().size() + " types, "
+        + yarn.getNodeToLabels().size() + " labels, " + yarn.getContainerReport(container.getId()).getAllocatedResource());
     Kit.tell(nodes.getContainerStatus(container.getId(), container.getNodeId()).getState());
     NMClient another = Kit.started(NMClient.createNMClient(), conf);
     Kit.tell(Kit.thrownBy(() -> another.startContainer(container, Kit.launch(null, "again"))));
