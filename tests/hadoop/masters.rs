@@ -4,7 +4,10 @@ use std::{env, fs, io::Write, net::TcpListener, process, thread};
 
 use worsted::{
     am::{AmInput, Effect, Raw, RawMaster},
-    apps::shell::{ShellJob, ShellMaster, ShellNotice},
+    apps::{
+        launcher::{self, Description, Framework, Needs, Notice, Role, TaskState},
+        shell::{ShellJob, ShellMaster, ShellNotice},
+    },
     hadoop::{Master, Yarn, YarnError},
     protocol::*,
     records::*,
@@ -23,6 +26,8 @@ on_both! {
     a_shipped_pool_hands_its_workers_to_the_next_attempt,
     the_distributed_shell_tells_of_each_container,
     a_master_that_is_dropped_or_refused_leaves_nothing_running,
+    an_interrupt_kills_a_shell_job,
+    a_framework_is_resized_and_stopped,
     a_silent_node_does_not_delay_the_heartbeat,
 }
 
@@ -128,6 +133,39 @@ fn the_distributed_shell_tells_of_each_container(target: &Target) {
     assert_eq!(statuses, [0, 1, 2]);
     assert!(outcome.unwrap().report.diagnostics.contains("desired = 3, completed = 3, allocated = 3, failed = 2"));
     target.assert_clean();
+}
+
+fn an_interrupt_kills_a_shell_job(target: &Target) {
+    let mut yarn = target.yarn();
+    let (interrupter, job) = (yarn.interrupter(), ShellJob::command("sleep 600").build().unwrap());
+    let outcome = yarn.run_shell(job, |notice| {
+        if let ShellNotice::Started { .. } = notice {
+            interrupter.interrupt();
+        }
+    });
+    assert_eq!(outcome.map(|it| (it.report.state, it.timed_out)).unwrap(), (ApplicationState::Killed, false));
+}
+
+fn a_framework_is_resized_and_stopped(target: &Target) {
+    let source = target.scratch.path().join("source");
+    fs::write(&source, "").unwrap();
+    let framework = |tasks| {
+        let role = Role::new(tasks, "sleep 600", [source.to_str().unwrap()], Needs::new(1024, 1));
+        Framework::new("service", Description::new(1).role("worker", role)).unwrap()
+    };
+    let (mut yarn, mut launched) = (target.yarn(), 0);
+    let mut run = yarn.launch(framework(1)).unwrap();
+    for tasks in [1, 2] {
+        assert_eq!(run.update(framework(tasks)), launcher::Update::Resized);
+        eventually(|| {
+            let is_launch = |notice| matches!(notice, Notice::Task(_, it) if it.state == TaskState::ContainerLaunched);
+            assert_eq!(run.advance(&mut yarn, millis(50), |it| launched += u32::from(is_launch(it))).unwrap(), None);
+            (launched == tasks).then_some(())
+        });
+    }
+    run.stop();
+    assert!(!run.advance(&mut yarn, LIMIT, drop).unwrap().unwrap().exit.is_success());
+    assert_eq!(yarn.report(run.application().unwrap()).unwrap().state, ApplicationState::Killed);
 }
 
 fn a_master_that_is_dropped_or_refused_leaves_nothing_running(target: &Target) {

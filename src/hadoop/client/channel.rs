@@ -51,7 +51,9 @@ struct Connection {
 }
 
 impl Channel {
-    pub(super) const fn new(protocol: Protocol, addresses: Vec<String>, patience: Patience) -> Self {
+    pub(super) fn new(protocol: Protocol, mut addresses: Vec<String>, patience: Patience) -> Self {
+        // Settings that were deserialised may have none. An empty one fails as any malformed address does.
+        addresses.resize(addresses.len().max(1), String::new());
         Self { protocol, addresses, patience, open: None, last_failure: None }
     }
 
@@ -115,7 +117,7 @@ impl Channel {
             self.addresses.rotate_left(1);
             untried -= 1;
             if untried == 0 {
-                thread::sleep(pause.min(self.patience.pause).min(deadline.left().ok_or(failure)?));
+                thread::sleep(pause.min(self.patience.pause).max(millis(1)).min(deadline.left().ok_or(failure)?));
                 (untried, pause) = (self.addresses.len(), pause.saturating_mul(2));
             }
         }

@@ -6,7 +6,7 @@ use super::{Read, RpcError, Wire, codes, int, long, natural, pb, read, strings, 
 use crate::records::{
     AccessLists, AmRmToken, ApplicationId, AttemptId, Container, ContainerId, ContainerState, ContainerStatus,
     ContainerToken, CustomAmount, ExecutionType, ExitStatus, NmToken, NodeId, Opaque, Resource, ResourceRequest,
-    ResourceTypes, SignalCommand, Text, Timestamp, Unit,
+    ResourceType, ResourceTypes, SignalCommand, Text, Timestamp, Unit,
 };
 
 /// The request id of an ask or a container that has none.
@@ -126,8 +126,7 @@ pub(in crate::hadoop) fn read_types<'a>(all: impl IntoIterator<Item = (&'a str, 
 
 /// A maximum that names every type with its unit, which is how a client learns of them.
 pub(in crate::hadoop) fn with_types(maximum: &Resource, types: &ResourceTypes) -> pb::Resource {
-    let named =
-        |size: Resource, it: &crate::records::ResourceType| size.with_unit(&it.name, maximum.get(&it.name), it.unit);
+    let named = |size: Resource, it: &ResourceType| size.with_unit(&it.name, maximum.get(&it.name), it.unit);
     types.custom().iter().fold(maximum.clone(), named).write()
 }
 
@@ -222,7 +221,6 @@ impl Wire for ContainerStatus {
             state: self.state.write(),
             diagnostics: self.diagnostics.to_string(),
             exit_status: Some(self.exit_status.0),
-            size: None,
         }
     }
 

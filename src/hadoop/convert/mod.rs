@@ -12,6 +12,8 @@ mod reports;
 mod reservations;
 mod shell_text;
 mod submission;
+#[cfg(test)]
+mod tests;
 mod updates;
 
 use prost::Message;
@@ -23,6 +25,7 @@ pub(super) use self::{
     submission::{read_submission, write_submission},
 };
 use super::{RpcError, messages as pb};
+use crate::records::Text;
 
 pub(super) type Read<T> = Result<T, RpcError>;
 
@@ -110,10 +113,10 @@ pub(super) fn token(bytes: &[u8]) -> Option<pb::Token> {
     pb::Token::decode(bytes).ok().filter(|token| !token.identifier.is_empty())
 }
 
-fn strings<'a>(texts: impl IntoIterator<Item = &'a crate::records::Text>) -> Vec<String> {
+fn strings<'a>(texts: impl IntoIterator<Item = &'a Text>) -> Vec<String> {
     texts.into_iter().map(ToString::to_string).collect()
 }
 
-fn texts<C: FromIterator<crate::records::Text>>(strings: Vec<String>) -> C {
+fn texts<C: FromIterator<Text>>(strings: Vec<String>) -> C {
     strings.into_iter().map(Into::into).collect()
 }

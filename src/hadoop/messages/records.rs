@@ -46,7 +46,6 @@ messages! {
         2 state: required int32,
         3 diagnostics: required string,
         4 exit_status: optional int32,
-        5 size: optional message<Resource>,
     }
     Preemption { 1 strict: optional message<StrictContract>, 2 negotiable: optional message<Contract> }
     StrictContract { 1 containers: repeated message<OneContainer> }
