@@ -37,12 +37,12 @@ fn case_11_a_reservation_is_submitted_listed_used_and_deleted(target: &Target) {
     let [booking] = report.bookings.try_into().unwrap();
     assert_eq!((booking.resource, booking.until.since(booking.from)), (Resource::new(3072, 3), minutes(30)));
 
-    eventually(|| yarn.queue_info("alice", &format!("root.plan.{id}")).unwrap());
+    let leaf = format!("root.plan.{id}");
+    eventually(|| yarn.queue_info("alice", &leaf).unwrap());
     let application = yarn.submit(Submission::new("reserved").unmanaged().queue("root.plan").reservation(id)).unwrap();
-    let report = eventually(|| {
-        Some(yarn.report(application).unwrap()).filter(|report| report.attempt.is_some() || report.state.is_final())
-    });
-    assert!(report.queue.ends_with(&id.to_string()), "{report:?}");
+
+    let within = ApplicationFilter { queues: vec![leaf.into()], ..Default::default() };
+    eventually(|| (yarn.applications("alice", within.clone()).unwrap().first()?.id == application).then_some(()));
     yarn.kill(application).unwrap();
     assert_eq!(yarn.delete_reservation("alice", id), Ok(()));
     let other = yarn.new_reservation("alice").unwrap();

@@ -103,7 +103,6 @@ impl Wire for ApplicationReport {
         Ok(Self {
             id: read(given.id)?,
             name: given.name.into(),
-            expires: None,
             user: given.user.into(),
             queue: given.queue.into(),
             priority: given.priority.value,
