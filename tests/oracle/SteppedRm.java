@@ -36,6 +36,7 @@ final class SteppedRm extends ResourceManager {
   private QueueDispatcher dispatcher;
   private final Preemption preemption;
   private final Runnable planFollower;
+  final Background background;
 
   /** Starts a ResourceManager; given {@code previous}, recovers from its store. */
   SteppedRm(Configuration conf, SteppedRm previous) throws Exception {
@@ -69,6 +70,7 @@ final class SteppedRm extends ResourceManager {
       ((org.apache.hadoop.service.Service) Reflect.get(scheduler, "allocsLoader")).stop();
     }
     preemption = new Preemption(this);
+    background = new Background(this);
     Thread.sleep(3); // The start-up wait is set to 0 ms of real time, which must have passed.
     drain();
   }
@@ -81,7 +83,9 @@ final class SteppedRm extends ResourceManager {
     conf.setBoolean(YarnConfiguration.RECOVERY_ENABLED, true);
     conf.set(YarnConfiguration.RM_STORE, MemoryRMStateStore.class.getName());
     conf.setLong(YarnConfiguration.RM_WORK_PRESERVING_RECOVERY_SCHEDULING_WAIT_MS, 0);
-    conf.set(YarnConfiguration.FS_NODE_ATTRIBUTE_STORE_ROOT_DIR, "file://" + System.getProperty("java.io.tmpdir") + "/attributes");
+    // Attributes are stored in files, which must outlast a restart but not the cluster.
+    conf.set(YarnConfiguration.FS_NODE_ATTRIBUTE_STORE_ROOT_DIR,
+        "file://" + System.getProperty("java.io.tmpdir") + "/attributes-" + UUID.randomUUID());
     conf.set("net.topology.node.switch.mapping.impl", Racks.class.getName());
     conf.set("hadoop.security.group.mapping", NullGroupsMapping.class.getName());
     return conf;
@@ -106,6 +110,7 @@ final class SteppedRm extends ResourceManager {
   void advance(long ms) throws Exception {
     boolean updateDue = (now + ms) / FAIR_UPDATE_MS > now / FAIR_UPDATE_MS;
     now += ms;
+    background.clockMoved(now - ms);
     for (AbstractLivelinessMonitor monitor : monitors) {
       long interval = ((Number) Reflect.get(monitor, "expireInterval")).longValue();
       Map<Object, Long> lastSeen = (Map) Reflect.get(monitor, "running");
@@ -187,6 +192,17 @@ final class SteppedRm extends ResourceManager {
   }
 
   @Override protected ApplicationMasterService createApplicationMasterService() {
+    if (YarnConfiguration.isOpportunisticContainerAllocationEnabled(getConfig())) {
+      var service = new OpportunisticContainerAllocatorAMService(getRMContext(), scheduler) {
+        @Override protected void serviceStart() {}
+      };
+      try {
+        Reflect.call(getRMContext(), "setContainerQueueLimitCalculator", Reflect.call(service, "getNodeManagerQueueLimitCalculator"));
+      } catch (ReflectiveOperationException missing) {
+        throw new IllegalStateException(missing);
+      }
+      return service;
+    }
     return new ApplicationMasterService(getRMContext(), scheduler) {
       @Override protected void serviceStart() {}
     };
@@ -209,6 +225,15 @@ final class SteppedRm extends ResourceManager {
 
   private final class QueueDispatcher extends AsyncDispatcher {
     @Override public EventHandler<Event> getEventHandler() { return events::add; }
+
+    /** A handler that would have a thread of its own is called directly. */
+    @Override public void register(Class<? extends Enum> type, EventHandler handler) {
+      try {
+        super.register(type, handler instanceof EventDispatcher ? (EventHandler) Reflect.get(handler, "handler") : handler);
+      } catch (ReflectiveOperationException missing) {
+        throw new IllegalStateException(missing);
+      }
+    }
 
     void deliver(Event event) { eventDispatchers.get(event.getType().getDeclaringClass()).handle(event); }
   }

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import named
 import named_clients  # noqa: F401
+import named_negotiation  # noqa: F401
 from feature_clusters import GROUP_MAPPING, LABELS, MONITOR
 from named import CS, GB, ask, beat, start
 from steps import Case, Conf, Play

@@ -16,6 +16,7 @@ import sys
 
 import feature_cases
 import named_features
+import negotiation_cases
 import random_cases
 import reservation_cases
 import untidy_cases
@@ -28,6 +29,7 @@ GENERATORS = {
     **dict.fromkeys(untidy_cases.PROFILES, untidy_cases.case),
     **dict.fromkeys(reservation_cases.PROFILES, reservation_cases.case),
     **dict.fromkeys(feature_cases.PROFILES, feature_cases.case),
+    **dict.fromkeys(negotiation_cases.PROFILES, negotiation_cases.case),
 }
 
 
