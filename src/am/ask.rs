@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     protocol::AskError,
-    records::{Place, Resource, ResourceError, ResourceTypes, Text},
+    records::{Constraint, Place, Resource, ResourceError, ResourceTypes, SchedulingRequest, Scope, Text},
 };
 
 /// The container that one task needs.
@@ -24,12 +24,27 @@ pub struct Ask {
     pub(super) places: BTreeSet<Place>,
     pub(super) strict: bool,
     pub(super) node_label: Option<Text>,
+    #[serde(default)]
+    pub(super) is_opportunistic: bool,
+    #[serde(default)]
+    tags: BTreeSet<Text>,
+    #[serde(default)]
+    constraint: Option<Box<Constraint>>,
 }
 
 impl Ask {
     /// A container of at least `size`, anywhere, at priority 0.
     pub const fn new(size: Resource) -> Self {
-        Self { size, priority: 0, places: BTreeSet::new(), strict: false, node_label: None }
+        Self {
+            size,
+            priority: 0,
+            places: BTreeSet::new(),
+            strict: false,
+            node_label: None,
+            is_opportunistic: false,
+            tags: BTreeSet::new(),
+            constraint: None,
+        }
     }
 
     /// Sets the priority. Lower numbers are served first.
@@ -60,9 +75,66 @@ impl Ask {
         Self { node_label: Some(label.into()), ..self }
     }
 
+    /// Takes a place in a node's queue at once, and not room. The container runs when its node has resources to spare,
+    /// and is [preempted](super::Why::Preempted) when a guaranteed one needs them. A cluster without
+    /// [opportunistic containers](crate::rm::RmConfig::opportunistic) grants a guaranteed one.
+    ///
+    /// It goes with [`near`](Self::near), but with nothing else that chooses a node.
+    #[must_use]
+    pub fn opportunistic(self) -> Self {
+        Self { is_opportunistic: true, ..self }
+    }
+
+    /// Adds an allocation tag, by which constraints count the container. Like a constraint, it needs a cluster with a
+    /// [placement handler](crate::rm::PlacementHandler), and goes with no place or label.
+    #[must_use]
+    pub fn tag(mut self, tag: impl Into<Text>) -> Self {
+        self.tags.insert(tag.into());
+        self
+    }
+
+    /// Adds to what must hold of the container's node.
+    #[must_use]
+    pub fn constraint(mut self, constraint: Constraint) -> Self {
+        let all = match self.constraint.take() {
+            Some(earlier) => earlier.and(constraint),
+            None => constraint,
+        };
+        Self { constraint: Some(Box::new(all)), ..self }
+    }
+
     /// The size asked for.
     pub const fn size(&self) -> &Resource {
         &self.size
+    }
+
+    /// Whether it is sent as a scheduling request.
+    pub(super) fn has_terms(&self) -> bool {
+        !self.tags.is_empty() || self.constraint.is_some()
+    }
+
+    pub(super) fn check(&self) -> Result<(), AskError> {
+        let is_confined = self.strict || self.node_label.is_some();
+        let is_odd = match self.has_terms() {
+            true => is_confined || self.is_opportunistic || !self.places.is_empty(),
+            false => is_confined && self.is_opportunistic,
+        };
+        if is_odd {
+            return Err(AskError::Combination);
+        }
+        Ok(self.constraint.iter().try_for_each(|constraint| constraint.check())?)
+    }
+
+    pub(super) fn scheduling_request(&self, id: i64, count: u32) -> SchedulingRequest {
+        let mut request = SchedulingRequest::new(self.size.clone(), count).priority(self.priority).request_id(id);
+        // Hadoop crashes on a second count for a request with no constraint, so it gets one that always holds.
+        let always = || self.tags.first().map(|tag| Constraint::count(Scope::Node, tag, ..));
+        (request.tags, request.constraint) = (self.tags.clone(), self.constraint.as_deref().cloned().or_else(always));
+        // Its processor crashes on a request with no tag, so that gets the empty one, as its own shell's does.
+        if request.tags.is_empty() && self.constraint.is_some() {
+            request.tags.insert(Text::EMPTY);
+        }
+        request
     }
 }
 

@@ -3,7 +3,7 @@ use std::{collections::VecDeque, fmt, time::Duration};
 use super::{
     ApplicationMaster, Ask, ClientConfig, Effect, Ended, StartFailure, Startup, TaskState, Why,
     ask::Limits,
-    client::{Doubts, Errands, Link, Listeners, LocalEnds, Stage, Timer, TimerId, Timers},
+    client::{Doubts, Errands, Link, Listeners, LocalEnds, Stage, Timer, TimerId, Timers, Updates},
     demand::Demand,
     tasks::{Claim, Tasks},
     wishes::Wishes,
@@ -27,6 +27,7 @@ pub struct Context<A: ApplicationMaster> {
     pub(super) tasks: Tasks<A::Task>,
     pub(super) demand: Demand<A::Task>,
     pub(super) wishes: Wishes,
+    pub(super) updates: Updates,
     /// Inherited containers that have been offered, since a later registration can list them again.
     pub(super) offered: Set<ContainerId>,
     pub(super) ends: LocalEnds<A::Task>,
@@ -54,7 +55,8 @@ impl<A: ApplicationMaster> Context<A> {
             return false;
         }
         let ask = ask.into();
-        if let Some(Err(cause)) = self.limits.as_ref().map(|limits| limits.check(&ask.size)) {
+        if let Err(cause) = ask.check().and_then(|()| self.limits.iter().try_for_each(|limits| limits.check(&ask.size)))
+        {
             self.end(task, Why::Refused(cause));
         } else {
             let ticket = self.demand.add(task.clone(), ask);
@@ -263,6 +265,7 @@ impl<A: ApplicationMaster> Context<A> {
             tasks: Tasks::new(),
             demand: Demand::new(),
             wishes: Wishes::default(),
+            updates: Updates::default(),
             offered: Set::default(),
             ends: LocalEnds::new(),
             timers: Timers::new(),

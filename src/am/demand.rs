@@ -2,6 +2,9 @@
 //!
 //! Tasks with equal asks share a *key*, which has a request id of its own. The RM counts a key's total down as it
 //! grants, so a total is sent only when the number of waiting tasks differs from what the RM should have left.
+//!
+//! The count of a scheduling request is a total under one placement handler, and so many more under the other. The two
+//! agree while the RM holds nothing under the key, so a count other than 0 is sent only then.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -11,7 +14,8 @@ use std::{
 use super::{Ask, packaging};
 use crate::{
     collections::Map,
-    records::{Container, Place, ResourceRequest, Text},
+    protocol::AllocateRequest,
+    records::{Container, ExecutionType, Place, RejectedRequest, ResourceRequest, SchedulingRequest, Text},
 };
 
 /// A task's place in its key's queue.
@@ -37,6 +41,10 @@ pub(super) struct Demand<T> {
     free: BTreeSet<i64>,
     /// Keys whose totals may need sending.
     changed: BTreeSet<i64>,
+    /// Likewise, those of scheduling requests.
+    rescheduled: BTreeSet<i64>,
+    /// Whether asks go before scheduling requests in the next call.
+    is_asks_turn: bool,
     /// The totals in the call that is under way.
     sent: Vec<(i64, u32)>,
     turns: i64,
@@ -53,6 +61,8 @@ impl<T> Demand<T> {
             ids: Map::default(),
             free: BTreeSet::new(),
             changed: BTreeSet::new(),
+            rescheduled: BTreeSet::new(),
+            is_asks_turn: true,
             sent: Vec::new(),
             turns: 0,
             racks: Map::default(),
@@ -86,7 +96,7 @@ impl<T> Demand<T> {
 
     fn touch(&mut self, id: i64) -> Option<&mut Key<T>> {
         let key = self.keys.get_mut(&id)?;
-        self.changed.insert(id);
+        if key.ask.has_terms() { &mut self.rescheduled } else { &mut self.changed }.insert(id);
         Some(key)
     }
 
@@ -114,9 +124,25 @@ impl<T> Demand<T> {
         self.key_of(container)?.waiting.pop_first().map(|(_, task)| task)
     }
 
-    /// Takes every task that waits under the request id `id`.
+    /// Takes every task that waits under the request id `id`, which the RM has refused.
     pub(super) fn take_all(&mut self, id: i64) -> impl Iterator<Item = T> + use<T> {
-        self.touch(id).map(|key| mem::take(&mut key.waiting)).unwrap_or_default().into_values()
+        let tasks = self.touch(id).map(|key| {
+            // A withdrawal that is refused is not tried again.
+            if key.waiting.is_empty() {
+                (key.held, key.leftovers) = (0, false);
+            }
+            mem::take(&mut key.waiting)
+        });
+        tasks.unwrap_or_default().into_values()
+    }
+
+    /// Takes the tasks that a scheduling request was for, the oldest first.
+    pub(super) fn take_rejected(&mut self, RejectedRequest { request, .. }: &RejectedRequest) -> Vec<T> {
+        let Some(key) = self.touch(request.request_id).filter(|key| key.ask.has_terms()) else { return Vec::new() };
+        let count = request.count.min(key.held);
+        key.held -= count;
+        let lost = key.waiting.len().saturating_sub(key.held as usize).min(count as usize);
+        (0..lost).filter_map(|_| Some(key.waiting.pop_first()?.1)).collect()
     }
 
     /// The hosts that newly need looking up.
@@ -129,8 +155,37 @@ impl<T> Demand<T> {
         self.racks.insert(host, rack);
     }
 
-    /// The requests for the next call. The call before must have been acknowledged or refused.
-    pub(super) fn take_requests(&mut self) -> Vec<ResourceRequest> {
+    /// Puts the requests into the next call. The call before must have been acknowledged or refused.
+    ///
+    /// Hadoop's scheduler drops scheduling requests that come beside asks, so the two take turns.
+    pub(super) fn fill(&mut self, call: &mut AllocateRequest) {
+        if self.is_asks_turn || self.rescheduled.is_empty() {
+            call.asks = self.take_requests();
+        }
+        if call.asks.is_empty() && !self.rescheduled.is_empty() {
+            call.scheduling_requests = self.take_scheduling_requests();
+            if call.scheduling_requests.is_empty() {
+                call.asks = self.take_requests();
+            }
+        }
+        self.is_asks_turn = call.asks.is_empty();
+    }
+
+    /// Such a key keeps its id for good, since the processor cannot take a request back.
+    fn take_scheduling_requests(&mut self) -> Vec<SchedulingRequest> {
+        let mut requests = Vec::new();
+        for id in mem::take(&mut self.rescheduled) {
+            let key = &self.keys[&id];
+            let total = u32::try_from(key.waiting.len()).unwrap_or(u32::MAX);
+            if (total == 0) != (key.held == 0) {
+                requests.push(key.ask.scheduling_request(id, total));
+                self.sent.push((id, total));
+            }
+        }
+        requests
+    }
+
+    fn take_requests(&mut self) -> Vec<ResourceRequest> {
         let mut requests = Vec::new();
         for id in mem::take(&mut self.changed) {
             let Some(key) = self.keys.get(&id) else { continue };
@@ -157,24 +212,30 @@ impl<T> Demand<T> {
         requests
     }
 
-    /// The call under way was answered, with `grants`. The RM made those before it read the call's totals.
+    /// The call under way was answered, with `grants`. The RM made the guaranteed ones before it read the call's totals,
+    /// and the opportunistic ones after.
     pub(super) fn acknowledged(&mut self, grants: &[Container]) {
-        for container in grants {
-            if let Some(key) = self.key_of(container) {
-                key.held = key.held.saturating_sub(1);
-            }
-        }
+        self.count_grants(grants, ExecutionType::Guaranteed);
         for (id, total) in mem::take(&mut self.sent) {
             if let Some(key) = self.touch(id) {
                 key.held = total;
                 key.leftovers = total > 0 && !key.ask.places.is_empty();
             }
         }
+        self.count_grants(grants, ExecutionType::Opportunistic);
+    }
+
+    fn count_grants(&mut self, grants: &[Container], execution_type: ExecutionType) {
+        for container in grants.iter().filter(|container| container.execution_type == execution_type) {
+            if let Some(key) = self.key_of(container) {
+                key.held = key.held.saturating_sub(1);
+            }
+        }
     }
 
     /// The call under way had no effect.
     pub(super) fn refused(&mut self) {
-        self.changed.extend(self.sent.drain(..).map(|(id, _)| id));
+        mem::take(&mut self.sent).into_iter().for_each(|(id, _)| _ = self.touch(id));
     }
 
     /// The RM has restarted, and holds nothing.
@@ -182,7 +243,7 @@ impl<T> Demand<T> {
         self.sent.clear();
         for (&id, key) in &mut self.keys {
             (key.held, key.leftovers) = (0, false);
-            self.changed.insert(id);
+            if key.ask.has_terms() { &mut self.rescheduled } else { &mut self.changed }.insert(id);
         }
     }
 }

@@ -1,7 +1,7 @@
 use std::hash::Hash;
 
-use super::{Client, ClientConfig, Context, Ended, Hosted, Shutdown};
-use crate::records::{Container, ContainerStatus, NodeReport, Text};
+use super::{ChangeFailure, Client, ClientConfig, Context, Ended, Hosted, Shutdown};
+use crate::records::{Container, ContainerStatus, NodeReport, Text, UpdateKind};
 
 /// An ApplicationMaster (AM) written as callbacks. The bookkeeping [`Client`] speaks the protocol for it.
 ///
@@ -49,6 +49,17 @@ pub trait ApplicationMaster: Sized + Send + 'static {
     /// A container has ended that is no task's, and that this AM did not release: an earlier attempt's, or a grant
     /// that never arrived. After a ResourceManager restart, it can also be one whose end has already been told.
     fn on_other_ended(&mut self, cx: &mut Context<Self>, status: &ContainerStatus) {}
+
+    /// An [update](Context::update) of `task`'s container has failed, or the ResourceManager has made it and the node
+    /// knows. A shrink also comes unasked, to undo a growth that the node has not confirmed in time.
+    fn on_updated(
+        &mut self,
+        cx: &mut Context<Self>,
+        task: Self::Task,
+        kind: UpdateKind,
+        outcome: Result<&Container, ChangeFailure>,
+    ) {
+    }
 
     /// `task`'s container will be preempted unless it ends soon.
     fn on_preemption_warning(&mut self, cx: &mut Context<Self>, task: Self::Task) {}

@@ -26,7 +26,7 @@ mod wishes;
 
 pub use ask::Ask;
 pub use claims::{Claim, ClaimRequest, Ledger};
-pub use client::{Client, TimerId};
+pub use client::{ChangeFailure, Client, TimerId};
 pub use config::ClientConfig;
 pub use context::Context;
 pub use ended::{Ended, Shutdown, StartFailure, Why};
@@ -37,4 +37,5 @@ pub use tasks::TaskState;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/application-masters.md")]
+#[doc = include_str!("../../docs/negotiation.md")]
 struct Guide;

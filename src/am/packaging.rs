@@ -8,7 +8,7 @@ use std::{
 use super::Ask;
 use crate::{
     collections::Map,
-    records::{Place, Resource, ResourceRequest, Text},
+    records::{ExecutionType, Place, Resource, ResourceRequest, Text},
 };
 
 /// The rack of a host that cannot be looked up, as in Hadoop.
@@ -68,14 +68,21 @@ fn names(ask: &Ask) -> impl Iterator<Item = &Text> {
 /// A strict ask still names the places around its own, but forbids falling back to them.
 pub(super) fn package(ask: &Ask, id: i64, total: u32, racks: &Map<Text, Text>, requests: &mut Vec<ResourceRequest>) {
     let (mut totals, default_rack) = (Totals::default(), DEFAULT_RACK);
+    let execution_type = if ask.is_opportunistic { ExecutionType::Opportunistic } else { ExecutionType::Guaranteed };
+    let typed = |mut request: ResourceRequest| {
+        request.execution_type = execution_type;
+        request
+    };
     if total == 0 {
-        // A `*` total of 0 deletes the other places too. It has no size, since the real one may be over the maximum.
-        return requests.extend(totals.requests(&Resource::ZERO, ask.priority, id));
+        // A `*` total of 0 deletes the other places too. It has no size, since the real one may be over the maximum,
+        // unless it is opportunistic: those are told apart by size.
+        let size = if ask.is_opportunistic { ask.size.clone() } else { Resource::ZERO };
+        return requests.extend(totals.requests(&size, ask.priority, id).map(typed));
     }
     let implied = hosts(ask).map(|host| racks.get(host).unwrap_or(&default_rack));
     totals.add(total, names(ask).chain(implied).collect::<BTreeSet<_>>());
     requests.extend(totals.requests(&ask.size, ask.priority, id).map(|request| {
         let relax = !ask.strict || ask.places.contains(&request.place);
-        request.relax_locality(relax)
+        typed(request.relax_locality(relax))
     }));
 }

@@ -94,7 +94,7 @@ impl NodeManager {
     /// Signals a container's process, if it has one.
     pub(super) fn signal(&mut self, id: ContainerId, command: SignalCommand) {
         let signal = match command {
-            SignalCommand::ThreadDump => return,
+            SignalCommand::ThreadDump => Signal::Quit,
             SignalCommand::GracefulShutdown => Signal::Terminate,
             SignalCommand::ForcefulShutdown => Signal::Kill,
         };

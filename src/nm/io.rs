@@ -151,12 +151,15 @@ pub enum Signal {
     Terminate,
     /// SIGKILL: ends them.
     Kill,
+    /// SIGQUIT: has a JVM print its threads, and ends most other programs.
+    Quit,
 }
 
 impl Signal {
     /// Its number, which is the same on every Unix.
     pub const fn number(self) -> i32 {
         match self {
+            Self::Quit => 3,
             Self::Kill => 9,
             Self::Terminate => 15,
         }

@@ -76,9 +76,7 @@ pub enum AskError {
         /// The resource type.
         resource: Text,
     },
-    /// It is opportunistic, which the cluster does not support.
-    #[error("opportunistic containers are not supported")]
-    Opportunistic,
+
     /// With it, the demand would be more than the books can add up.
     #[error("the application's demand would be above the limit of 2^56, or the cluster's above 2^60")]
     TooMuchDemand,
@@ -97,6 +95,9 @@ pub enum AskError {
     /// It is a scheduling request that the ResourceManager has given up on.
     #[error(transparent)]
     Rejected(#[from] RejectionReason),
+    /// An [`Ask`](crate::am::Ask) combines what YARN cannot.
+    #[error("an opportunistic container cannot be kept to places or a label, and tags or a constraint go with neither")]
+    Combination,
     /// A real cluster refused for another reason, in these words.
     #[error("{0}")]
     Other(Text),

@@ -8,9 +8,10 @@ use super::{
     series::{Level, Series},
 };
 use crate::{
+    apps::jobs::JobKind,
     collections::Map,
     records::{ApplicationId, Text, Timestamp, millis},
-    scheduler::{AppKey, Books, Change, Decision, Fifo, Locality, Policy, QueueKey, Share},
+    scheduler::{AppKey, Books, Change, ContainerKey, Decision, Fifo, Locality, Policy, QueueKey, Share},
 };
 
 /// A wait's cause is looked at on multiples of this many milliseconds, the first time after at least as long.
@@ -121,6 +122,8 @@ impl Meter {
                 self.last_progress = self.time(books.now());
                 self.refresh(ended.app, books);
             }
+            Change::Placed(container, locality) => self.placed(container, locality, books),
+            Change::Updated(updated) => self.refresh(updated.app, books),
             Change::AttemptStopped(app) => self.refresh(app, books),
             Change::HoldDropped(_, hold) => self.refresh(hold.app, books),
             _ => {}
@@ -156,6 +159,20 @@ impl Meter {
             self.shares.extend(share.map(|share| (queue, share)));
             self.left.push(application.id());
         }
+    }
+
+    /// A container that no policy has chosen.
+    fn placed(&mut self, key: ContainerKey, locality: Locality, books: &Books) {
+        let Some(container) = books.container(key) else { return };
+        let (id, app) = (container.id(), container.app());
+        // Nodes turn opportunistic containers away unseen by the books, so every grant counts towards that limit.
+        if let Some(live) = self.live.get_mut(&id.application()).filter(|_| !container.is_guaranteed())
+            && self.jobs[live.job].job.kind != JobKind::Stream
+        {
+            live.preemptions_left = live.preemptions_left.saturating_sub(1);
+            self.endless.extend((live.preemptions_left == 0).then_some(id.application()));
+        }
+        self.decided(&Decision::Allocated { key, id, app, locality }, books);
     }
 
     pub(super) fn decided(&mut self, decision: &Decision, books: &Books) {

@@ -21,7 +21,7 @@ use crate::{
         trace::{NodeSpec, Trace},
     },
     protocol::ClientProtocol,
-    records::{ApplicationId, FinalStatus, ReservationId, Resource, Text, Timestamp, millis, minutes},
+    records::{ApplicationId, ExecutionType, FinalStatus, ReservationId, Resource, Text, Timestamp, millis, minutes},
     rm::{RmConfig, Storage},
     scheduler::{AccessList, Blocked, fair::Rule},
     sim::Cluster,
@@ -35,6 +35,9 @@ const PATIENCE: Duration = minutes(30);
 
 /// How many ended applications the ResourceManager remembers, which must cover all that end in one step.
 const REMEMBERED: usize = 4096;
+
+/// How many opportunistic containers may wait on a node, unless a site says. No queue that short is ever cut.
+const NODE_QUEUE: u32 = 5;
 
 /// Longer than any trace.
 const NEVER: Duration = minutes(1000 * 365 * 24 * 60);
@@ -68,7 +71,15 @@ impl Run {
             return Err(ReplayError::TooLong(job.name.clone()));
         }
         let mut labels: BTreeMap<Text, bool> = trace.nodes.iter().filter_map(only_label).cloned().collect();
-        let mut config = replay.rm_config.take().unwrap_or_else(|| unconfigured(&trace.nodes));
+        let mut tasks = trace.jobs.iter().flat_map(|job| &*job.tasks);
+        let has_opportunistic = tasks.any(|task| task.execution_type == ExecutionType::Opportunistic);
+        let mut config =
+            replay.rm_config.take().unwrap_or_else(|| unconfigured(&trace.nodes).opportunistic(has_opportunistic));
+        if has_opportunistic && !config.opportunistic {
+            trace.warnings.push("opportunistic tasks are guaranteed, since the settings do not switch those on".into());
+        }
+        let queue_length =
+            replay.node_queue_length.unwrap_or(if has_opportunistic && config.opportunistic { NODE_QUEUE } else { 0 });
         if config.user_groups.is_empty() && open_to_everyone(&mut config, &mut replay.queues) {
             trace.warnings.push("access lists are not enforced, since the users' groups are unknown".into());
         }
@@ -109,6 +120,9 @@ impl Run {
         let (shared, cap) = (meter.clone(), replay.grants_per_second);
         let mut builder = Cluster::builder().seed(replay.seed).staggered().unchecked().event_limit(0).rm_config(config);
         builder = builder.policy(move || Observer::new(make(), shared.clone(), cap));
+        if queue_length > 0 {
+            builder = builder.nm_config(move |node| node.queue_length(queue_length));
+        }
         for NodeSpec { host, capacity, .. } in &replay.trace.nodes {
             builder = builder.node(&host.name, &host.rack, capacity.clone());
         }

@@ -37,6 +37,7 @@ pub struct Replay {
     pub(super) creates_queues: bool,
     pub(super) places_jobs: bool,
     pub(super) rm_config: Option<RmConfig>,
+    pub(super) node_queue_length: Option<u32>,
     pub(super) runner: Runner,
     pub(super) seed: u64,
     pub(super) grants_per_second: Option<f64>,
@@ -105,6 +106,7 @@ impl Replay {
             creates_queues: true,
             places_jobs: true,
             rm_config: None,
+            node_queue_length: None,
             runner: Runner::default(),
             seed: 0,
             grants_per_second: None,
@@ -130,7 +132,12 @@ impl Replay {
     /// Runs a cluster's own ResourceManager settings, scheduler and queues.
     pub fn site(mut self, site: Site) -> Self {
         self.trace.warnings.extend(site.unsupported.iter().map(ToString::to_string));
-        Self { queues: Queues::Configured(site.scheduler), rm_config: Some(site.rm), ..self }
+        Self {
+            queues: Queues::Configured(site.scheduler),
+            rm_config: Some(site.rm),
+            node_queue_length: site.node_queue_length,
+            ..self
+        }
     }
 
     /// Runs any policy. `make` is called more than once.
@@ -150,7 +157,8 @@ impl Replay {
         Self { places_jobs: false, ..self }
     }
 
-    /// The ResourceManager's settings. Default: Hadoop's, but a container may be as large as the largest node.
+    /// The ResourceManager's settings. Default: Hadoop's, but a container may be as large as the largest node, and
+    /// opportunistic containers are on if a task is one.
     pub fn rm_config(self, rm_config: RmConfig) -> Self {
         Self { rm_config: Some(rm_config), ..self }
     }

@@ -1,5 +1,7 @@
 //! What an operator can change or ask while the ResourceManager runs.
 
+use std::collections::BTreeMap;
+
 use super::{Record, ResourceManager, RmAt, stored};
 use crate::{
     protocol::ApplicationError,
@@ -17,6 +19,9 @@ pub enum AdminError {
     /// The label is not among [`RmConfig::node_labels`](super::RmConfig::node_labels).
     #[error("the cluster has no node label {0:?}")]
     UnknownLabel(Text),
+    /// An attribute's name is empty, or has more than letters, digits and `-_.`.
+    #[error("{0:?} cannot name an attribute: use letters, digits, - _ and .")]
+    AttributeName(Text),
     /// The capacity cannot be counted.
     #[error(transparent)]
     Resource(#[from] ResourceError),
@@ -67,6 +72,29 @@ impl RmAt<'_> {
         })
     }
 
+    /// Replaces the attributes that a host's nodes, present and future, have beside their own. They are stored.
+    pub fn set_host_attributes(&mut self, host: &str, attributes: &[(&str, &str)]) -> Result<(), AdminError> {
+        let is_name =
+            |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        if let Some((name, _)) = attributes.iter().find(|(name, _)| !is_name(name)) {
+            return Err(AdminError::AttributeName((*name).into()));
+        }
+        self.serve(|rm| {
+            let (key, all) =
+                (format!("{}{host}", stored::ATTRIBUTES_PREFIX), BTreeMap::from_iter(attributes.iter().copied()));
+            if all.is_empty() {
+                rm.host_attributes.remove(host);
+                rm.persist(|_| Record::Delete { key }, None);
+            } else {
+                rm.host_attributes
+                    .insert(host.into(), all.iter().map(|(&name, &value)| (name.into(), value.into())).collect());
+                rm.persist(|_| stored::put(key, &all), None);
+            }
+            rm.active_nodes_of(host).into_iter().for_each(|node| rm.apply_attributes(node));
+            Ok(())
+        })
+    }
+
     /// Replaces the settings of the scheduling policy, which must be a `P`. The inner error is the policy's refusal,
     /// after which nothing has changed.
     pub fn refresh<P: Refresh>(&mut self, config: P::Config) -> Result<Result<(), P::Error>, AdminError> {
@@ -95,7 +123,9 @@ impl ResourceManager {
 
     /// Each of an application's open asks, its ApplicationMaster's own included, with what stands in its way.
     pub fn why_pending(&self, id: ApplicationId) -> Result<Vec<Pending>, ApplicationError> {
-        let key = self.apps[self.find_application(id)?].key;
-        Ok(key.map(|key| self.scheduler.why_pending(key)).unwrap_or_default())
+        let app = self.find_application(id)?;
+        let mut pending = self.apps[app].key.map(|key| self.scheduler.why_pending(key)).unwrap_or_default();
+        pending.append(&mut self.extras_pending(app, id));
+        Ok(pending)
     }
 }

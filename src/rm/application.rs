@@ -273,6 +273,7 @@ impl ResourceManager {
         let key = admitted.map_err(|rejection| rejection.0)?;
         self.apps[app].key = Some(key);
         self.apps_by_key.insert(key, app);
+        self.tag_application(app, key);
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use super::ResourceManager;
 use crate::{
     protocol::{AskError, SubmitError},
-    records::{Container, ExecutionType, MasterRequest, Place, ResourceRequest, Submission, Text},
+    records::{Container, MasterRequest, Place, ResourceRequest, Submission, Text},
     scheduler::{Amounts, AskKey, AskUpdate, Entry, Partition},
 };
 
@@ -56,9 +56,7 @@ impl ResourceManager {
             return Err(AskError::OverMaximum { asked: ask.resource.clone(), maximum: maximum.to_resource(types) });
         }
         let partition = self.partition_for(ask, submission.node_label.as_ref(), queue)?;
-        if ask.execution_type != ExecutionType::Guaranteed {
-            return Err(AskError::Opportunistic);
-        }
+
         let size = self.scheduler.policy().normalize(&size, maximum, self.books());
         let entry = Entry { size, count: ask.count, relax: ask.relax_locality };
         Ok(AskUpdate { key: AskKey::new(ask.priority, ask.request_id), place: ask.place.clone(), entry, partition })

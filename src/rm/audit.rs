@@ -18,6 +18,9 @@ impl ResourceManager {
         }
         AuditError::unless(live == self.allocations.len(), || "an ended container still has a state".to_owned())?;
         AuditError::unless(self.allocations.is_consistent(), || "an ended container still has a timer".to_owned())?;
+        AuditError::unless(self.histories.keys().all(|id| self.is_live(*id)), || {
+            "an ended container still has a history".to_owned()
+        })?;
         for (key, in_books) in books.nodes() {
             let node = self.nodes_by_key.get(key).and_then(|node| self.nodes.get(*node));
             let is_usable = |state| matches!(state, NodeState::Running | NodeState::Decommissioning);

@@ -1,5 +1,6 @@
 use std::{collections::BTreeMap, time::Duration};
 
+use super::PlacementHandler;
 use crate::{
     records::{Resource, ResourceError, ResourceTypes, Text, minutes, secs},
     scheduler::{AccessList, Amounts, Layout, Policy, User},
@@ -118,6 +119,36 @@ settings! {
     /// How often the key of container tokens changes. Default: daily
     /// (`RM.container-tokens.master-key-rolling-interval-secs`).
     container_key_interval: Duration = minutes(24 * 60);
+    /// Whether opportunistic asks are put into the nodes' queues. If not, they are served as guaranteed ones. Default:
+    /// no (`RM.opportunistic-container-allocation.enabled`).
+    opportunistic: bool = false;
+    /// Among how many of the least loaded nodes they are spread. Default: 10
+    /// (`RM.opportunistic-container-allocation.nodes-used`).
+    opportunistic_nodes: usize = 10;
+    /// How many one allocate call may be granted. Default: any number
+    /// (`RM.opportunistic.max.container-allocation.per.am.heartbeat`).
+    opportunistic_per_call: Option<u32> = None;
+    /// How often the nodes are ranked by load. Default: 1 s (`RM.nm-container-queuing.sorting-nodes-interval-ms`).
+    queue_ranking_interval: Duration = secs(1);
+    /// Whether free resources decide among nodes whose queues are equally long. Default: no
+    /// (`RM.nm-container-queuing.load-comparator`, as `QUEUE_LENGTH_THEN_RESOURCES`).
+    ranks_by_resources: bool = false;
+    /// By how many standard deviations a node's queue may be longer than the mean, before the node is told to cut it.
+    /// Default: 1 (`RM.nm-container-queuing.queue-limit-stdev`).
+    queue_limit_deviations: f32 = 1.0;
+    /// The lowest such limit. Default: 5 (`RM.nm-container-queuing.min-queue-length`).
+    min_queue_limit: u32 = 5;
+    /// The highest such limit. Default: 15 (`RM.nm-container-queuing.max-queue-length`).
+    max_queue_limit: u32 = 15;
+
+    /// Whether a node hears of every update of a container from the ResourceManager. If not, it hears so only of a
+    /// shrink, and the ApplicationMaster passes on the rest. Default: no (`RM.auto-update.containers`).
+    auto_update: bool = false;
+    /// Who places scheduling requests. Default: nobody (`RM.placement-constraints.handler`).
+    placement_handler: PlacementHandler = PlacementHandler::Disabled;
+    /// How often the processor tries a request. Default: 3 (`RM.placement-constraints.retry-attempts`).
+    placement_attempts: u32 = 3;
+
     /// What becomes of writes. Default: [`Storage::Acknowledged`].
     storage: Storage = Storage::Acknowledged;
     /// Whether containers outlive a restart. Default: yes (`RM.work-preserving-recovery.enabled`).
@@ -193,6 +224,7 @@ impl RmConfig {
             (self.master_expiry, "master_expiry"),
             (self.container_expiry, "container_expiry"),
             (self.node_heartbeat_interval, "node_heartbeat_interval"),
+            (self.queue_ranking_interval, "queue_ranking_interval"),
         ] {
             require(interval.as_millis() > 0, setting, "at least 1 ms")?;
         }
@@ -209,6 +241,9 @@ impl RmConfig {
         require(self.max_attempts > 0, "max_attempts", "at least 1")?;
         require(self.global_max_attempts != Some(0), "global_max_attempts", "at least 1")?;
         require((0.0..=1.0).contains(&self.master_blacklist_threshold), "master_blacklist_threshold", "from 0 to 1")?;
+        require(self.opportunistic_nodes > 0, "opportunistic_nodes", "at least 1")?;
+        require(self.queue_limit_deviations >= 0.0, "queue_limit_deviations", "at least 0")?;
+        require(self.min_queue_limit <= self.max_queue_limit, "min_queue_limit", "at most max_queue_limit")?;
         require(self.diagnostics_limit > 0, "diagnostics_limit", "at least 1")?;
         require(self.reservation_step.as_millis() > 0, "reservation_step", "at least 1 ms")?;
         require((1..=1000).contains(&self.reservation_smoothness), "reservation_smoothness", "from 1 to 1000")?;

@@ -41,6 +41,12 @@ impl ResourceManager {
                         self.tell_attempt(app, AttemptEvent::ContainerAllocated);
                     }
                 }
+                Decision::Room { key, app, container } => {
+                    let id = self.books().container(key).map_or(container, |room| room.id());
+                    let state = self.move_container(id, State::New, Trigger::Start, State::Allocated);
+                    self.allocations.insert(key, state);
+                    self.room_granted(self.apps_by_key[app], key, container);
+                }
                 Decision::Warned(id) | Decision::WarnedUntilEnded(id) => {
                     let attempt = self.apps.find(id.application()).map(|app| self.apps[app].attempt_mut());
                     if let Some(conversation) = attempt.and_then(|attempt| attempt.conversation.as_mut()) {
@@ -119,6 +125,9 @@ impl ResourceManager {
     fn conclude(&mut self, ended: &Ended, on: Trigger, status: ContainerStatus) {
         let state = self.allocations.remove(ended.key).expect("every live container has a state");
 
+        if !self.histories.is_empty() {
+            self.forget_history(ended);
+        }
         let app = self.apps_by_key[ended.app];
         self.apps[app].consumed = self.add_consumption(self.apps[app].consumed, &ended.size, ended.created);
         // One that was released before its node came back has been announced already.

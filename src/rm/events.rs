@@ -103,6 +103,9 @@ impl ResourceManager {
                 let ended = self.scheduler.remove_application(key);
                 self.abort_containers(ended, ContainerStatus::APPLICATION_COMPLETED);
                 self.apps_by_key.remove(key);
+                if !self.constraints.is_empty() {
+                    self.constraints.remove(&self.apps[app].id);
+                }
                 self.apps[app].key = None;
             }
             (_, None) => {}

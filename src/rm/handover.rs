@@ -78,6 +78,18 @@ impl ResourceManager {
         containers.map(|container| self.describe(container, node(container), ContainerToken::default())).collect()
     }
 
+    /// A container that has been updated, with a new token, and an NM token if its attempt lacks that.
+    pub(super) fn reissue(&mut self, app: AppRef, key: ContainerKey, nm_tokens: &mut Vec<NmToken>) -> Container {
+        self.add_nm_tokens(app, &[key], nm_tokens, &mut Grants::new());
+        self.sign_anew(app, key)
+    }
+
+    pub(super) fn sign_anew(&self, app: AppRef, key: ContainerKey) -> Container {
+        let mut signed = Vec::new();
+        self.sign_containers(app, &[key], &mut signed);
+        signed.remove(0)
+    }
+
     /// Has an application's next container on each node come with an NM token.
     pub(super) fn void_nm_tokens(&mut self, app: AppRef) {
         self.apps[app].nodes.void_tokens();

@@ -152,6 +152,8 @@ pub enum TimerKind {
     MasterExit(AttemptId),
     /// The start of a container.
     ContainerStart(ContainerId),
+    /// A node's word that a container has grown.
+    ContainerGrowth(ContainerId),
     /// The end of an application's lifetime.
     Lifetime(ApplicationId),
     /// The end of a draining node's grace.
@@ -173,6 +175,7 @@ impl fmt::Display for TimerKind {
             Self::MasterLiveness(attempt) => write!(f, "a call from {attempt}"),
             Self::MasterExit(attempt) => write!(f, "the exit of {attempt}'s ApplicationMaster"),
             Self::ContainerStart(container) => write!(f, "the start of {container}"),
+            Self::ContainerGrowth(container) => write!(f, "the growth of {container} on its node"),
             Self::Lifetime(application) => write!(f, "the end of {application}'s lifetime"),
             Self::Decommission(node) => write!(f, "the draining of {node}"),
             Self::SchedulingWait => f.write_str("nodes to come back after the restart"),

@@ -96,7 +96,8 @@ impl ResourceManager {
         let node = self.active_node(beat.node)?;
         let (record, talk) = (&self.nodes[node], &self.nodes[node].talk);
         let is_in_step = talk.response_id == beat.response_id && beat.keys == self.newest_node_keys();
-        if talk.has_orders() || !is_in_step {
+        // With opportunistic containers, every heartbeat counts in the ranking of the nodes.
+        if talk.has_orders() || !is_in_step || self.loads.is_some() {
             return None;
         }
         let is_idle = match (beat.health, record.state) {

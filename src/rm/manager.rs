@@ -8,13 +8,13 @@ use slotmap::{SecondaryMap, SlotMap};
 use super::{
     AppRef, ConfigError, NodeRef, RecoverError, RmConfig, RmInput, RmOutput, StoredState, TimerKind, WriteId,
     allocations::Allocations, applications::Applications, attempt::AttemptEvent, events::Event, footprint::Voids,
-    keys::Keys, last_reply::Spare, lease::Leases, node::Node, node_log::NodeLog, plans::Plans, recovery::Recovered,
-    stored, watch::Watch,
+    keys::Keys, last_reply::Spare, lease::Leases, loads::Loads, node::Node, node_log::NodeLog, plans::Plans,
+    recovery::Recovered, stored, updates::History, watch::Watch,
 };
 use crate::{
-    collections::{Map, Set},
+    collections::{Lookup, Map, Set},
     protocol::{Machine, RmCall, RmReply, Service},
-    records::{AttemptId, NodeId, Text, Timestamp},
+    records::{ApplicationId, AttemptId, Constraint, ContainerId, NodeId, Text, Timestamp},
     scheduler::{Amounts, AppKey, Books, ContainerKey, NodeKey, Partition, Policy, Scheduler},
     token::Secret,
 };
@@ -50,6 +50,15 @@ pub struct ResourceManager {
     pub(super) excluded_hosts: Set<Text>,
     pub(super) host_partitions: Map<Text, Partition>,
     pub(super) voids: Voids,
+
+    /// The nodes' queues, if the cluster has opportunistic containers.
+    pub(super) loads: Option<Box<Loads>>,
+    pub(super) histories: Lookup<ContainerId, History>,
+    /// The constraints that applications have registered, by allocation tag.
+    pub(super) constraints: Lookup<ApplicationId, BTreeMap<Text, Constraint>>,
+    /// The attributes that nodes have given themselves, and those that an operator has given their hosts.
+    pub(super) node_attributes: Lookup<NodeId, BTreeMap<Text, Text>>,
+    pub(super) host_attributes: Lookup<Text, BTreeMap<Text, Text>>,
 
     pub(super) silent_nodes: Watch<NodeRef>,
     pub(super) silent_masters: Watch<AppRef>,
@@ -135,6 +144,11 @@ impl ResourceManager {
             voids: Voids::default(),
             spare: Spare::default(),
             pulled: Vec::new(),
+            loads: config.opportunistic.then(|| Box::new(Loads::new(&config, now))),
+            histories: Lookup::default(),
+            constraints: Lookup::default(),
+            node_attributes: Lookup::default(),
+            host_attributes: Lookup::default(),
             silent_nodes: Watch::new(config.node_expiry),
             silent_masters: Watch::new(config.master_expiry),
             exiting_masters: Watch::new(config.master_expiry),

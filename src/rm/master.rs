@@ -7,7 +7,9 @@ use smallvec::SmallVec;
 use super::{
     AppRef, ResourceManager, RmAt,
     attempt::AttemptEvent,
+    extras::Extras,
     last_reply::{Grants, LastReply},
+    opportunistic::SpareAsks,
 };
 use crate::{
     collections::{Map, Members},
@@ -34,6 +36,7 @@ pub(super) struct Conversation {
     pub(super) late_inheritance: Vec<ContainerKey>,
     /// Containers that may be preempted, each with whether every reply is to say so and not only the next.
     pub(super) warnings: Map<ContainerId, bool>,
+    pub(super) extras: Option<Box<Extras>>,
 }
 
 impl MasterProtocol for RmAt<'_> {
@@ -86,7 +89,7 @@ impl ResourceManager {
     fn register_master(
         &mut self,
         token: &AmRmToken,
-        request: RegisterRequest,
+        mut request: RegisterRequest,
     ) -> Result<RegisterResponse, RegisterError> {
         let attempt = self.authenticate(token)?;
         let (app, conversation) = self.hear_from(attempt).ok_or(RegisterError::AttemptNotFound(attempt))?;
@@ -96,12 +99,16 @@ impl ResourceManager {
             return Err(RegisterError::AlreadyRegistered(attempt));
         }
         UrlTooLong::check(&request.tracking_url)?;
+        self.register_constraints(app, std::mem::take(&mut request.constraints))?;
+        if self.loads.is_some() && !has_registered {
+            self.extras(app).spare = SpareAsks::new(self.maximum_allocation());
+        }
         self.silent_masters.renew(app, self.now);
         let mut reply = RegisterResponse {
             maximum_allocation: self.maximum_in(&self.queue_of(app)).to_resource(self.books().types()),
             resource_types: self.books().types().clone(),
             queue: self.queue_of(app),
-            access: submission.launch.access.clone(),
+            access: self.apps[app].submission.launch.access.clone(),
             ..RegisterResponse::default()
         };
         let conversation = self.conversation(app);
@@ -154,13 +161,18 @@ impl ResourceManager {
         } else if request.response_id != last.response_id {
             return Err(AllocateError::WrongResponseId { expected: last.response_id, got: request.response_id });
         }
-        let asks = self.check_request(app, request)?;
+        let mut unusual = self.check_unusual(app, request)?;
+        let usual = unusual.as_ref().map_or(request, |unusual| &unusual.request);
+        let asks = self.check_request(app, usual)?;
 
         let application = &self.apps[app];
         let is_ending = application.attempt().outcome.is_some() || application.is_decided();
         let key = application.key.filter(|_| !is_ending);
         if let Some(key) = key {
-            self.take_request(app, key, request, &asks)?;
+            self.take_request(app, key, usual, &asks)?;
+            if let Some(unusual) = &mut unusual {
+                self.take_unusual(app, key, unusual);
+            }
         }
         let mut grants = self.conversation(app).last_reply.get_or_insert_default().take_grants();
         let mut shared = self.spare.take();
@@ -209,9 +221,10 @@ impl ResourceManager {
                         .map_err(|cause| invalid_ask(request, index, cause))?,
                 );
             }
-            if let Some(Err(BooksError::Ask(index))) = application.key.map(|key| self.scheduler.check_asks(key, &asks))
-            {
-                return Err(invalid_ask(request, index, AskError::TooMuchDemand));
+            match application.key.map(|key| self.scheduler.check_asks(key, &asks)) {
+                Some(Err(BooksError::Ask(index))) => return Err(invalid_ask(request, index, AskError::TooMuchDemand)),
+                Some(Err(BooksError::KeyInUse(index))) => return Err(invalid_ask(request, index, AskError::KeyInUse)),
+                _ => {}
             }
         }
         UrlTooLong::check(request.tracking_url.as_deref().unwrap_or_default())?;
@@ -229,7 +242,7 @@ impl ResourceManager {
         }
     }
 
-    /// What a call tells the scheduler, in Hadoop's order: releases, asks, blacklist.
+    /// What a call tells the scheduler, in Hadoop's order: updates, releases, asks, blacklist.
     fn take_request(
         &mut self,
         app: AppRef,
@@ -242,6 +255,9 @@ impl ResourceManager {
                 .policy()
                 .check_ask(key, ask, self.books())
                 .map_err(|cause| invalid_ask(request, index, cause))?;
+        }
+        if !request.updates.is_empty() {
+            self.take_updates(app, &request.updates);
         }
         for id in &request.release {
             self.release_container(app, *id);
@@ -272,6 +288,9 @@ impl ResourceManager {
             reply.inherited = self.inherit(app, late, &mut reply.nm_tokens);
         }
         reply.headroom = Some(self.scheduler.headroom(key).to_resource(self.books().types()));
+        if self.conversation(app).extras.is_some() {
+            self.answer_extras(app, key, reply);
+        }
     }
 
     fn note_progress(&mut self, app: AppRef, request: &AllocateRequest) {
@@ -306,7 +325,7 @@ impl ResourceManager {
     }
 }
 
-fn invalid_ask(request: &AllocateRequest, index: usize, cause: AskError) -> AllocateError {
+pub(super) fn invalid_ask(request: &AllocateRequest, index: usize, cause: AskError) -> AllocateError {
     let ask = &request.asks[index];
     AllocateError::InvalidAsk { priority: ask.priority, request_id: ask.request_id, cause }
 }

@@ -157,6 +157,9 @@ impl ResourceManager {
             self.deadlines.remove(&(due, TimerKind::Decommission(record.id.clone())));
         }
         self.trace(|rm| Transition::Node(rm.nodes[node].id.clone(), step));
+        if to == NodeState::Decommissioning {
+            self.forget_load(node);
+        }
         match to {
             NodeState::Running | NodeState::Decommissioning => self.update_capacity(node),
             _ => self.withdraw_node(node),
@@ -186,6 +189,9 @@ impl ResourceManager {
                 record.key =
                     self.scheduler.add_node(&record.id.host, &record.rack, partition, record.capacity.clone()).ok();
                 self.nodes_by_key.extend(record.key.map(|key| (key, node)));
+                if !(self.node_attributes.is_empty() && self.host_attributes.is_empty()) {
+                    self.apply_attributes(node);
+                }
             }
             (NodeState::Running, Some(key)) => {
                 let capacity = record.capacity.clone();
@@ -203,6 +209,7 @@ impl ResourceManager {
     pub(super) fn withdraw_node(&mut self, node: NodeRef) {
         self.follow_plans_soon();
         self.nodes[node].talk.unread.clear();
+        self.forget_load(node);
         if let Some(key) = self.nodes[node].key.take() {
             let ended = self.scheduler.remove_node(key);
             self.abort_containers(ended, ContainerStatus::NODE_LOST);

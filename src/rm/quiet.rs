@@ -45,10 +45,11 @@ impl ResourceManager {
     pub(super) fn without_news(&self, app: AppRef) -> Option<AppKey> {
         let application = self.apps.get(app)?;
         let attempt = application.attempt.as_ref()?;
-        let Conversation { late_inheritance, warnings, .. } = attempt.conversation.as_ref()?;
+        let Conversation { late_inheritance, warnings, extras, .. } = attempt.conversation.as_ref()?;
         let has_none = application.completions.is_empty()
             && late_inheritance.is_empty()
             && warnings.is_empty()
+            && extras.as_ref().is_none_or(|extras| extras.is_idle())
             && attempt.state == AttemptState::Running
             && !application.is_decided()
             && !self.node_log.has_unread(&application.node_updates)

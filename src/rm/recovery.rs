@@ -29,6 +29,7 @@ pub(super) struct Recovered {
     /// Hosts and their labels.
     labels: Vec<(Text, String)>,
     excluded_hosts: Vec<Text>,
+    attributes: Vec<(Text, BTreeMap<Text, Text>)>,
     applications: BTreeMap<ApplicationId, RecoveredApplication>,
     /// Each with its queue.
     reservations: Vec<(Text, ReservationReport)>,
@@ -58,6 +59,11 @@ impl Recovered {
                 recovered.keys = Some(stored::decode(key, value)?);
             } else if let Some(host) = key.strip_prefix(stored::LABEL_PREFIX) {
                 recovered.labels.push((host.into(), stored::decode(key, value)?));
+            } else if let Some(host) = key.strip_prefix(stored::ATTRIBUTES_PREFIX) {
+                let all: BTreeMap<String, String> = stored::decode(key, value)?;
+                recovered
+                    .attributes
+                    .push((host.into(), all.into_iter().map(|(name, value)| (name.into(), value.into())).collect()));
             } else if let Some(host) = key.strip_prefix(stored::EXCLUDED_PREFIX) {
                 stored::decode::<()>(key, value)?;
                 recovered.excluded_hosts.push(host.into());
@@ -137,6 +143,7 @@ impl ResourceManager {
             recovered.labels.into_iter().filter_map(|(host, label)| Some((host, books.find_partition(&label)?)));
         self.host_partitions = known.collect();
         self.excluded_hosts.extend(recovered.excluded_hosts);
+        self.host_attributes.extend(recovered.attributes);
         if self.config.work_preserving && !recovered.applications.is_empty() && !self.config.scheduling_wait.is_zero() {
             self.grants_from = self.now + self.config.scheduling_wait;
             self.deadlines.insert((self.grants_from, TimerKind::SchedulingWait), self.now);

@@ -25,6 +25,9 @@ pub(super) const EXCLUDED_PREFIX: &str = "excluded/";
 /// Followed by an application's id, the key of the id of the reservation that it is to run in, as a string.
 pub(super) const RESERVED_PREFIX: &str = "reserved/";
 
+/// Followed by a host's name, the key of its attributes, which are a map of strings.
+pub(super) const ATTRIBUTES_PREFIX: &str = "attributes/";
+
 pub(super) fn put(key: String, value: &impl Serialize) -> Record {
     Record::Put { key, value: postcard::to_allocvec(&(VERSION, value)).expect("stored types are plain data") }
 }

@@ -71,6 +71,7 @@ impl ResourceManager {
                     self.tell_application(app, AppEvent::Kill(reason));
                 }
                 TimerKind::Reservations => self.follow_plans(true),
+                TimerKind::ContainerGrowth(id) => self.undo_growth(id),
                 TimerKind::Decommission(id) => {
                     self.retire_node(self.nodes_by_id[&id], Trigger::Decommission, NodeState::Decommissioned);
                 }

@@ -10,8 +10,8 @@ use super::{
 use crate::{
     collections::Members,
     protocol::{
-        CallResult, NodeAction, NodeHealth, NodeHeartbeat, NodeHeartbeatResponse, NodeRefusal, NodeRegistration,
-        NodeRegistrationResponse, RecoveredContainer, ResourceTracker, next_response_id,
+        CallResult, NodeAction, NodeExtras, NodeHealth, NodeHeartbeat, NodeHeartbeatResponse, NodeRefusal,
+        NodeRegistration, NodeRegistrationResponse, RecoveredContainer, ResourceTracker, next_response_id,
     },
     records::{ContainerState, ContainerStatus, ExitStatus, NodeId, NodeState, Text, Trigger},
     scheduler::{Amounts, NodeKey},
@@ -77,6 +77,7 @@ impl ResourceManager {
         if !self.config.work_preserving {
             self.report_ended_masters(node, &registration.containers);
         }
+        self.note_attributes(node, &registration.attributes);
         match active {
             Some(_) => self.reconnect(node, registration),
             None => self.join(node, registration),
@@ -172,13 +173,16 @@ impl ResourceManager {
             return order(NodeAction::Shutdown, "The node has drained and is decommissioned");
         }
 
+        if self.loads.is_some() {
+            self.order_queue_limit(node);
+        }
         // The reply is made first, so the stops that this heartbeat causes wait for the next.
         let reply = self.take_orders(node, &heartbeat);
         match (self.note_health(node, heartbeat.health), self.nodes[node].state) {
             (false, NodeState::Running) => self.move_node(node, Trigger::StatusUpdate, NodeState::Unhealthy),
             (true, NodeState::Unhealthy) => self.move_node(node, Trigger::StatusUpdate, NodeState::Running),
             (false, _) => {}
-            (true, _) => self.update_node(node, heartbeat.containers),
+            (true, _) => self.update_node(node, heartbeat.containers, heartbeat.extras),
         }
         reply
     }
@@ -221,8 +225,8 @@ impl ResourceManager {
         reply
     }
 
-    /// Applies a healthy node's starts, then its exits, and then offers it to the scheduler.
-    fn update_node(&mut self, node: NodeRef, mut news: Vec<ContainerStatus>) {
+    /// Applies a healthy node's starts, its growths and its exits, and then offers it to the scheduler.
+    fn update_node(&mut self, node: NodeRef, mut news: Vec<ContainerStatus>, extras: Option<Box<NodeExtras>>) {
         if !(news.is_empty() && self.nodes[node].talk.running.is_empty()) {
             self.keep_news(node, &mut news);
         }
@@ -232,6 +236,11 @@ impl ResourceManager {
         }
         for status in news.iter().filter(|status| status.state == ContainerState::Running) {
             self.container_started(node, status.id);
+        }
+        if extras.is_some() || self.loads.is_some() {
+            let NodeExtras { queue, grown } = *extras.unwrap_or_default();
+            self.note_load(node, &queue);
+            grown.iter().for_each(|(id, size)| self.growth_reported(node, *id, size));
         }
         news.retain(|status| status.state == ContainerState::Complete);
         if !news.is_empty() {

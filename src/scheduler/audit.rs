@@ -25,6 +25,7 @@ impl Books {
     pub fn audit(&self) -> Result<(), AuditError> {
         self.audit_containers()?;
         self.audit_nodes()?;
+        self.audit_tags()?;
         self.audit_usage()
     }
 

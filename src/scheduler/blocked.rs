@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::{AppKey, Application, AskKey, Node, OpenAsk, Scheduler};
-use crate::records::{Resource, Text};
+use super::{AppKey, Application, AskKey, Locality, Node, OpenAsk, Scheduler};
+use crate::records::{Constraint, Resource, Text};
 
 /// An open ask, and why it has not been met.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,6 +78,15 @@ pub enum Blocked {
         /// How many those are.
         nodes: usize,
     },
+    /// Its constraint holds of no node that could hold it.
+    Constraint(Constraint),
+    /// It is with the placement processor, which takes a few allocate calls to grant or reject it.
+    Processor,
+    /// It is opportunistic, and its next allocate call will find no node's queue to put it in.
+    QueuesFull {
+        /// How many nodes have reported a queue at all.
+        queues: usize,
+    },
     /// Every node that it may use is too full.
     NoRoom {
         /// The most that any of them has free, of each type.
@@ -127,6 +136,10 @@ impl fmt::Display for Blocked {
             Self::Label { label } => write!(f, "no node has the label {label}"),
             Self::NoNodeFits { largest } => write!(f, "no node is large enough: the most is {largest}"),
             Self::Blacklisted { nodes } => write!(f, "all {nodes} nodes that could hold it are blacklisted"),
+            Self::Constraint(constraint) => write!(f, "no node that could hold it meets {constraint}"),
+            Self::Processor => f.write_str("the placement processor has yet to grant or reject it"),
+            Self::QueuesFull { queues: 0 } => f.write_str("no node has a queue for opportunistic containers"),
+            Self::QueuesFull { queues } => write!(f, "none of the {queues} nodes' queues that it may use takes it"),
             Self::NoRoom { most_free } => write!(f, "no node has room: the most free is {most_free}"),
             Self::Held { nodes } => write!(f, "all {nodes} nodes with room are held for others"),
             Self::Holding { nodes } => write!(f, "it waits for room on the {nodes} nodes that it holds"),
@@ -166,8 +179,11 @@ impl Scheduler {
         fn keep<'n>(nodes: &[&'n Node], holds: impl Fn(&Node) -> bool) -> Vec<&'n Node> {
             nodes.iter().copied().filter(|node| holds(node)).collect()
         }
-        let usable: Vec<_> = books.nodes.values().filter(|node| books.may_run_in(ask.partition(), node)).collect();
-        if usable.is_empty() && !books.nodes.is_empty() {
+        // The room for an update is of use on one host only.
+        let hosts: Vec<_> =
+            books.nodes.values().filter(|node| key.update.is_none() || ask.wants(node, Locality::Host)).collect();
+        let usable = keep(&hosts, |node| books.may_run_in(ask.partition(), node));
+        if usable.is_empty() && !hosts.is_empty() {
             return Blocked::Label { label: books.partition(ask.partition()).label().clone() };
         }
         let large = keep(&usable, |node| self.fit.allows(size, node.capacity()));
@@ -177,6 +193,11 @@ impl Scheduler {
         let allowed = keep(&large, |node| !application.blacklists(node));
         if allowed.is_empty() {
             return Blocked::Blacklisted { nodes: large.len() };
+        }
+        let terms = application.demand().terms(key);
+        let allowed = keep(&allowed, |node| books.allows(terms, application.id(), node));
+        if let Some(constraint) = terms.and_then(|terms| terms.constraint.as_ref()).filter(|_| allowed.is_empty()) {
+            return Blocked::Constraint(constraint.clone());
         }
         let limit = self.policy.explain(app, key, books);
         let is_own = |node: &Node| node.hold().is_some_and(|hold| (hold.app, hold.key) == (app, key));

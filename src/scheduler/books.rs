@@ -4,7 +4,7 @@ use slotmap::SlotMap;
 
 use super::{
     Allocation, Amounts, AppKey, Application, ContainerKey, Label, Node, NodeKey, Partition, Queue, QueueKey, Usage,
-    containers::Containers, entities::Ledger,
+    constraints::Marks, containers::Containers, entities::Ledger,
 };
 use crate::{
     collections::Map,
@@ -43,6 +43,9 @@ pub struct Books {
     pub(super) usage: Usage,
     pub(super) partitions: Vec<Label>,
     pub(super) now: Timestamp,
+    pub(super) marks: Box<Marks>,
+    /// The most nodes that there have been.
+    pub(super) most_nodes: usize,
     /// For each type, how many nodes have each amount of it.
     node_sizes: Vec<BTreeMap<i64, usize>>,
 }
@@ -72,6 +75,8 @@ impl Books {
             usage: Usage::default(),
             partitions,
             now: Timestamp::ZERO,
+            marks: Box::default(),
+            most_nodes: 0,
         }
     }
 

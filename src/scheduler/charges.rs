@@ -95,6 +95,9 @@ impl Books {
     /// Enters a live container, which has been charged, in every list.
     #[inline]
     pub(super) fn insert_container(&mut self, container: Allocation) -> ContainerKey {
+        if let Some(tags) = container.tags() {
+            self.count_tags(container.node, container.id.application(), tags, 1);
+        }
         let (app, node) = (&mut self.apps[container.app], &mut self.nodes[container.node]);
         if container.execution_type == ExecutionType::Guaranteed {
             node.free.add_checked(&container.size, -1);
@@ -123,7 +126,14 @@ impl Books {
             asked_partition,
             ..
         } = *container;
-        let (size, taken) = (container.size.clone(), container.taken.take());
+        let (size, mut taken) = (container.size.clone(), container.taken.take());
+        // A scheduling request that has been withdrawn meanwhile is not revived, nor another that has taken its key.
+        if let Some(taken) = &mut taken {
+            let asked = self.apps[app].demand.terms(AskKey::new(priority, request_id)).map(|terms| terms.tags.as_ptr());
+            if asked != container.tags.as_ref().map(|tags| tags.as_ptr()) {
+                *taken = Taken::Nothing;
+            }
+        }
 
         let (list, slot) = (&mut self.apps[app].containers, self.containers.ranks[key].app);
         list.swap_remove(slot as usize);
@@ -145,6 +155,9 @@ impl Books {
     /// Forgets a container that has ended, and frees its room.
     #[inline]
     pub(super) fn vacate(&mut self, key: ContainerKey) {
+        if let Some(tags) = self.containers[key].tags().cloned() {
+            self.count_tags(self.containers[key].node, self.containers[key].id.application(), &tags, -1);
+        }
         let container = &self.containers[key];
         let (node, slot) = (&mut self.nodes[container.node], self.containers.ranks[key].node);
         if container.execution_type == ExecutionType::Guaranteed {
@@ -163,6 +176,7 @@ impl Books {
         let entries = match taken {
             Taken::Any { relax } => vec![(Place::Any, Entry { size: size.clone(), count: 0, relax })],
             Taken::Several(entries) => entries.into_vec(),
+            Taken::Nothing => Vec::new(),
         };
         for (place, mut entry) in entries {
             entry.count = self.apps[app].demand.count(key, &place).saturating_add(1);

@@ -1,17 +1,17 @@
 //! What one application still asks for.
 
-use std::collections::BTreeMap;
+use std::{cmp::Ordering, collections::BTreeMap};
 
 use smallvec::SmallVec;
 
-use super::{Amounts, Node, Partition, ordered::Ordered};
+use super::{Amounts, Node, Partition, Terms, ordered::Ordered};
 use crate::{
     collections::Map,
     records::{ContainerId, Place, Text},
 };
 
-/// Names one of an application's asks. Lower keys are served first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// Names one of an application's asks. Lower keys are served first, and those of updates are the highest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct AskKey {
     /// The ask's priority.
@@ -26,6 +26,27 @@ impl AskKey {
     /// The key of an ask for new containers.
     pub const fn new(priority: i32, request_id: i64) -> Self {
         Self { priority, request_id, update: None }
+    }
+
+    /// The level of a grant that a policy makes at `level`. The room for an update is of use on one host only.
+    #[inline]
+    pub(super) const fn level(&self, level: Locality) -> Locality {
+        if self.update.is_some() { Locality::Host } else { level }
+    }
+}
+
+impl Ord for AskKey {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let rank = |key: &Self| (key.update.is_some(), key.priority, key.request_id);
+        rank(self).cmp(&rank(other)).then_with(|| self.update.cmp(&other.update))
+    }
+}
+
+impl PartialOrd for AskKey {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 
@@ -155,6 +176,8 @@ pub(super) enum Taken {
         relax: bool,
     },
     Several(Box<SmallVec<[(Place, Entry); 3]>>),
+    /// None that is to be put back.
+    Nothing,
 }
 
 /// An application's asks.
@@ -163,6 +186,9 @@ pub struct Demand {
     open: Ordered<AskKey, OpenAsk>,
     /// Host and rack entries of keys with nothing for any place. They count again once the key opens.
     dormant: BTreeMap<AskKey, Map<Text, Entry>>,
+    /// The sizes and terms of scheduling requests, which outlast a total that grants bring to 0.
+    #[allow(clippy::box_collection, reason = "few applications have any, and this pointer is a third of the size")]
+    terms: Option<Box<BTreeMap<AskKey, (Amounts, Terms)>>>,
 }
 
 impl Demand {
@@ -186,6 +212,37 @@ impl Demand {
     #[inline]
     pub fn key_after(&self, key: Option<AskKey>) -> Option<AskKey> {
         self.open.key_after(key)
+    }
+
+    /// The terms of the ask under `key`, if it is a scheduling request.
+    #[inline]
+    pub fn terms(&self, key: AskKey) -> Option<&Terms> {
+        self.sized_terms(key).map(|(_, terms)| terms)
+    }
+
+    #[inline]
+    pub(super) fn sized_terms(&self, key: AskKey) -> Option<(&Amounts, &Terms)> {
+        self.terms.as_ref()?.get(&key).map(|(size, terms)| (size, terms))
+    }
+
+    /// Whether it has neither an open ask nor a scheduling request that has been met.
+    #[inline]
+    pub(super) fn is_blank(&self) -> bool {
+        self.is_empty() && self.terms.is_none()
+    }
+
+    pub(super) fn has_entries(&self, key: AskKey) -> bool {
+        self.open.get(&key).is_some() || self.dormant.contains_key(&key)
+    }
+
+    /// Gives a key terms unless it has them, or takes them away.
+    pub(super) fn set_terms(&mut self, key: AskKey, terms: Option<(&Amounts, &Terms)>) {
+        let all = self.terms.get_or_insert_default();
+        match terms {
+            Some((size, terms)) => _ = all.entry(key).or_insert_with(|| (size.clone(), terms.clone())),
+            None => _ = all.remove(&key),
+        }
+        self.terms.take_if(|all| all.is_empty());
     }
 
     pub(super) fn count(&self, key: AskKey, place: &Place) -> u32 {

@@ -28,6 +28,9 @@ pub enum BooksError {
     /// The same, for the ask at this index.
     #[error("ask {0} is negative, or more than the books can count")]
     Ask(usize),
+    /// The key of the ask at this index is in use for another kind of ask, or with another size or other terms.
+    #[error("the key of ask {0} is in use for another kind of ask, or with another size or other terms")]
+    KeyInUse(usize),
     /// The container is in the books already.
     #[error("{0} is in the books already")]
     Duplicate(ContainerId),
@@ -49,7 +52,7 @@ pub struct Scheduler {
     pub(super) books: Books,
     pub(super) policy: Box<dyn Policy>,
     pub(super) fit: Fit,
-    decisions: VecDeque<Decision>,
+    pub(super) decisions: VecDeque<Decision>,
 }
 
 impl Scheduler {
@@ -161,8 +164,9 @@ impl Scheduler {
         self.books.partitions.get(partition.index()).ok_or(BooksError::Stale)?;
         self.books.count_capacity(partition, &capacity, 1);
         let (host, rack, free) = (host.into(), rack.into(), capacity.clone());
-        let node = Node { host, rack, partition, capacity, free, containers: Vec::new(), hold: None };
+        let node = Node { host, rack, partition, capacity, free, containers: Vec::new(), hold: None, marks: None };
         let key = self.books.nodes.insert(node);
+        self.books.most_nodes = self.books.most_nodes.max(self.books.nodes.len());
         self.tell(Change::NodeAdded(key));
         Ok(key)
     }
@@ -233,6 +237,7 @@ impl Scheduler {
         let ended = self.stop_attempt(key, |_| false);
         if let Some(app) = self.books.apps.get(key) {
             self.books.queues[app.queue].applications -= 1;
+            self.books.marks.forget(app.id);
             self.tell(Change::ApplicationLeaving(key));
             self.books.apps.remove(key);
         }
@@ -308,12 +313,14 @@ impl Scheduler {
         app: AppKey,
         updates: &'u [AskUpdate],
     ) -> Result<SmallVec<[(usize, &'u AskUpdate); 4]>, BooksError> {
-        self.books.application(app).and_then(Application::attempt).ok_or(BooksError::Stale)?;
-        let is_known = |update: &AskUpdate| update.partition.index() < self.books.partitions.len();
-        if let Some(index) =
-            updates.iter().position(|update| !is_known(update) || !self.is_countable(&update.entry.size))
-        {
-            return Err(BooksError::Ask(index));
+        let demand =
+            self.books.application(app).filter(|found| found.attempt.is_some()).ok_or(BooksError::Stale)?.demand();
+        for (index, update) in updates.iter().enumerate() {
+            if !self.is_sound(update) {
+                return Err(BooksError::Ask(index));
+            } else if demand.terms(update.key).is_some() {
+                return Err(BooksError::KeyInUse(index));
+            }
         }
         let mut totals: SmallVec<[_; 4]> = updates.iter().enumerate().filter(|(_, u)| u.place == Place::Any).collect();
         totals.sort_by_key(|(index, update)| (update.key, std::cmp::Reverse(*index)));
@@ -422,7 +429,11 @@ impl Scheduler {
         Ok(key)
     }
 
-    fn is_countable(&self, size: &Amounts) -> bool {
+    pub(super) fn is_sound(&self, update: &AskUpdate) -> bool {
+        update.partition.index() < self.books.partitions.len() && self.is_countable(&update.entry.size)
+    }
+
+    pub(super) fn is_countable(&self, size: &Amounts) -> bool {
         size.within(Amounts::LIMIT) && size.types() <= self.books.types.custom().len() + 2
     }
 

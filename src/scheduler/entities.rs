@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::{Amounts, AskKey, Demand, Partition, User, demand::Taken};
+use super::{Amounts, AskKey, Demand, Partition, User, constraints::NodeMarks, demand::Taken};
 use crate::{
     collections::Set,
     records::{ApplicationId, AttemptId, ContainerId, ExecutionType, Text, Timestamp},
@@ -164,6 +164,7 @@ pub struct Node {
     pub(super) free: Amounts,
     pub(super) containers: Vec<ContainerKey>,
     pub(super) hold: Option<Box<Hold>>,
+    pub(super) marks: Option<Box<NodeMarks>>,
 }
 
 getters!(Node {
@@ -324,6 +325,7 @@ pub struct Allocation {
     pub(super) version: u32,
     pub(super) execution_type: ExecutionType,
     #[allow(clippy::redundant_allocation, reason = "few have tags, and this pointer is half the size")]
+    /// Those of a scheduling request's container are here even if there are none.
     pub(super) tags: Option<Box<Arc<[Text]>>>,
     pub(super) created: Timestamp,
     pub(super) is_started: bool,
@@ -361,7 +363,11 @@ getters!(Allocation {
 impl Allocation {
     /// Its allocation tags.
     pub fn tags(&self) -> Option<&Arc<[Text]>> {
-        self.tags.as_deref()
+        self.tags.as_deref().filter(|tags| !tags.is_empty())
+    }
+
+    pub(crate) fn is_guaranteed(&self) -> bool {
+        self.execution_type == ExecutionType::Guaranteed
     }
 
     /// Whether it counts for its application. If not, it only takes up room until its node reports it gone.

@@ -4,7 +4,7 @@ use slotmap::SecondaryMap;
 
 use super::{
     Admission, Amounts, AppKey, AskKey, Blocked, Books, Change, Fit, Locality, NodeKey, Policy, QueueKey, Rejection,
-    Share, Transaction,
+    Share, Transaction, Updates,
 };
 use crate::{protocol::SubmitError, records::ApplicationId};
 
@@ -158,7 +158,8 @@ impl Policy for Fifo {
             Change::NodeLeaving(node) => {
                 let containers = books.node(node).into_iter().flat_map(|node| node.containers());
                 for container in containers.filter_map(|key| books.container(*key)) {
-                    if !books.is_alone() && !container.is_live() && books.application(container.app()).is_some() {
+                    let is_refunded = !container.is_live() && container.is_guaranteed();
+                    if !books.is_alone() && is_refunded && books.application(container.app()).is_some() {
                         self.headroom.drift += container.size();
                     }
                 }
@@ -188,6 +189,14 @@ impl Policy for Fifo {
 
     fn change_priority(&self, _: AppKey, _: i32, _: &Books) -> i32 {
         0
+    }
+
+    fn updates(&self) -> Updates {
+        Updates::None
+    }
+
+    fn takes_constraints(&self) -> bool {
+        false
     }
 
     fn supports_labels(&self) -> bool {

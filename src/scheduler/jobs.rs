@@ -381,6 +381,7 @@ impl<W: Clone + Eq + Hash, J: Clone + Eq + Hash, P: Policy> JobScheduler<W, J, P
                     known(self.books().find_container(id)).map(Action::Warn)
                 }
                 Decision::Preempted(ended) => known(Some(ended.key)).map(Action::Preempt),
+                Decision::Room { .. } => None,
                 // One that is gone was preempted before the host could hear of it.
                 Decision::Allocated { key, app, .. } => {
                     let request = self.books().container(key).map(|new| AskKey::new(new.priority(), new.request_id()));

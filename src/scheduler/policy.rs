@@ -1,8 +1,8 @@
 use std::{any::Any, time::Duration};
 
 use super::{
-    Amounts, AppKey, AskKey, AskUpdate, Blocked, Books, ContainerKey, Ended, Entry, Hold, NodeKey, Partition, QueueKey,
-    ReservationRules, Transaction, User, capacity::Calculator,
+    Amounts, AppKey, AskKey, AskUpdate, Blocked, Books, ContainerKey, Ended, Entry, Hold, Locality, NodeKey, Partition,
+    QueueKey, ReservationRules, Transaction, Updated, Updates, User, capacity::Calculator,
 };
 use crate::{
     protocol::{AskError, SubmitError},
@@ -69,6 +69,23 @@ pub trait Policy: Any + Send {
 
     /// Whether a node's hold outlasts a change of its capacity. By default it does.
     fn keeps_hold_on_resize(&self) -> bool {
+        true
+    }
+
+    /// Which updates of containers are carried out. By default, all.
+    fn updates(&self) -> Updates {
+        Updates::All
+    }
+
+    /// Whether the policy can work with scheduling requests. By default it can, since the books refuse a move that would
+    /// break a constraint.
+    fn takes_constraints(&self) -> bool {
+        true
+    }
+
+    /// Whether `app` may have a container that the host has [placed](super::Scheduler::place) on `node`, which has room
+    /// for it. By default it may.
+    fn may_place(&mut self, app: AppKey, node: NodeKey, size: &Amounts, books: &Books) -> bool {
         true
     }
 
@@ -191,6 +208,9 @@ macro_rules! forward {
             headroom(mut; app: AppKey, books: &Books) -> Amounts;
             tells_of_late_inheritance(;) -> bool;
             keeps_hold_on_resize(;) -> bool;
+            updates(;) -> $crate::scheduler::Updates;
+            takes_constraints(;) -> bool;
+            may_place(mut; app: AppKey, node: NodeKey, size: &Amounts, books: &Books) -> bool;
             check_submission(; admission: &mut Admission, books: &Books) -> Result<(), SubmitError>;
             maximum_allocation(; queue: &str, books: &Books) -> Option<Amounts>;
             supports_labels(;) -> bool;
@@ -351,6 +371,8 @@ pub enum Change<'a> {
         /// Where it was.
         from: Partition,
     },
+    /// A node's attributes have been set.
+    NodeAttributes(NodeKey),
     /// A node is about to leave. Its containers end next.
     NodeLeaving(NodeKey),
     /// That node is gone.
@@ -399,6 +421,10 @@ pub enum Change<'a> {
     Blacklist(AppKey),
     /// A running container has been entered after a restart.
     Recovered(ContainerKey),
+    /// The host has placed a container itself: an opportunistic one, or one that the policy has agreed to.
+    Placed(ContainerKey, Locality),
+    /// A container's size or execution type has changed.
+    Updated(&'a Updated),
     /// A container has ended.
     Ended(&'a Ended),
     /// A hold has ended with its node, its node's label or capacity, or its attempt.

@@ -22,6 +22,16 @@ pub enum Decision {
         /// Which of its entries it answers.
         locality: Locality,
     },
+    /// The room for a container's update has been granted. It is not [pulled](super::Scheduler::pull), but
+    /// [merged](super::Scheduler::merge) or ended.
+    Room {
+        /// The room's key, as a container of its own.
+        key: ContainerKey,
+        /// To whom.
+        app: AppKey,
+        /// The container that it is for, which may have ended.
+        container: ContainerId,
+    },
     /// A container is likely to be preempted.
     Warned(ContainerId),
     /// Likewise, and the warning stands until the container ends.
@@ -75,6 +85,12 @@ pub enum MoveError {
     /// The ask may not run in the node's partition.
     #[error("the node is in another partition")]
     Partition,
+    /// The ask's constraint does not hold of the node.
+    #[error("the ask's constraint does not hold there")]
+    Constraint,
+    /// The policy does not agree to a container that the host has placed.
+    #[error("the policy declines the container")]
+    Declined,
     /// The node was not offered, so nothing can be placed on it now.
     #[error("the node was not offered")]
     NotOffered,
@@ -151,6 +167,7 @@ impl Transaction<'_> {
     }
 
     fn grant(&mut self, app: AppKey, key: AskKey, level: Locality, on_hold: OnHold) -> Result<ContainerKey, MoveError> {
+        let level = key.level(level);
         let (node_key, node, ask, asked) = self.check(app, key, level)?;
         let size = node.hold().filter(|_| on_hold == OnHold::Fill).map_or(asked, |hold| &hold.size);
         let is_resized = on_hold == OnHold::Fill && size != asked;
@@ -188,12 +205,14 @@ impl Transaction<'_> {
             application.containers.reserve(FIRST_ROOM);
         }
         let taken = match application.demand.take(key, &self.books.nodes[node_key], level) {
+            _ if key.update.is_some() => Taken::Nothing,
             Taken::Any { relax } if is_resized => {
                 let size = pending.unwrap_or_else(|| size.clone());
                 Taken::Several(Box::new(smallvec::smallvec![(Place::Any, Entry { size, count: 0, relax })]))
             }
             taken => taken,
         };
+        let tags = application.demand.terms(key).map(|terms| Box::new(terms.tags.clone()));
         let container = self.books.insert_container(Allocation {
             id,
             app,
@@ -203,13 +222,17 @@ impl Transaction<'_> {
             request_id: key.request_id,
             version: 0,
             execution_type: ExecutionType::Guaranteed,
-            tags: None,
+            tags,
             created: self.books.now,
             asked_partition: partition,
             is_started: false,
             taken: Some(taken),
             is_live: true,
         });
+        if let Some(changed) = key.update {
+            self.decisions.push_back(Decision::Room { key: container, app, container: changed });
+            return Ok(container);
+        }
         self.books.apps[app].unseen.push(container);
         self.decisions.push_back(Decision::Allocated { key: container, id, app, locality: level });
         Ok(container)
@@ -217,7 +240,7 @@ impl Transaction<'_> {
 
     /// Keeps the offered node for `app`'s ask `key`, until there is room for it. The ask's counts do not change.
     pub fn hold(&mut self, app: AppKey, key: AskKey, level: Locality) -> Result<(), MoveError> {
-        let (node_key, node, _, size) = self.check(app, key, level)?;
+        let (node_key, node, _, size) = self.check(app, key, key.level(level))?;
         if !self.fit.allows(size, &node.capacity) {
             return Err(MoveError::NoRoom);
         }
@@ -307,12 +330,23 @@ impl Transaction<'_> {
     ) -> Result<(NodeKey, &Node, &OpenAsk, &Amounts), MoveError> {
         let node_key = self.offered.ok_or(MoveError::NotOffered)?;
         let node = &self.books.nodes[node_key];
-        let ask = self.books.application(app).ok_or(MoveError::Stale)?.demand.get(key);
-        let ask = ask.filter(|ask| ask.wants(node, level)).ok_or(MoveError::NotAsked)?;
+        let application = self.books.application(app).ok_or(MoveError::Stale)?;
+        let ask = application.demand.get(key).filter(|ask| ask.wants(node, level)).ok_or(MoveError::NotAsked)?;
         // A hold stays good for its ask, whichever partition that names later.
         let is_own = node.hold().is_some_and(|hold| (hold.app, hold.key) == (app, key));
         if !is_own && !self.books.may_run_in(ask.partition(), node) {
             return Err(MoveError::Partition);
+        }
+        if !self.books.allows(application.demand.terms(key), application.id, node) {
+            return Err(MoveError::Constraint);
+        }
+        // Two nodes can share a host.
+        if key
+            .update
+            .and_then(|id| self.books.find_container(id))
+            .is_some_and(|it| self.books.containers[it].node != node_key)
+        {
+            return Err(MoveError::NotAsked);
         }
         Ok((node_key, node, ask, &ask.entry(node, level).ok_or(MoveError::NotAsked)?.size))
     }

@@ -100,6 +100,13 @@ traps! {
     NoUnregistration, "no unregistration",
         "The AM exits before the RM has stored its outcome, so the attempt fails and the job runs again.",
         "Repeat the finish call until it returns true, registering again if need be. Only then exit.";
+    UpdateNotPassedOn, "update not passed on",
+        "The RM has grown or promoted a container, but its node never hears so.",
+        "Show the node the token that comes with the update. Else the RM undoes a growth, and the node goes on taking \
+         a promoted container for one that it may kill.";
+    SchedulingRequestDropped, "scheduling request dropped",
+        "A scheduling request comes in one call with an ask, and the scheduler takes no notice of it.",
+        "Send scheduling requests in a call that has no ask for `*`.";
     MastersCrowdOutWorkers, "masters crowd out workers",
         "AMs fill a queue, and none can get a worker.",
         "Lower the share of the queue that AMs may have (`maximum-am-resource-percent`, `maxAMShare`), or limit how \

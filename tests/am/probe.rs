@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, ops::Range};
 
 use worsted::{
-    am::{ApplicationMaster, Ask, ClientConfig, Context, Ended, Shutdown, Why},
-    records::{Container, ContainerId, ContainerStatus, Launch, NodeReport, Resource, Text},
+    am::{ApplicationMaster, Ask, ChangeFailure, ClientConfig, Context, Ended, Shutdown, Why},
+    records::{Container, ContainerId, ContainerStatus, Launch, NodeReport, Resource, Text, UpdateKind},
 };
 
 pub(crate) const GB: Resource = Resource::new(1024, 1);
@@ -20,6 +20,9 @@ pub(crate) enum Seen {
     Inherited(ContainerId),
     OtherEnded(ContainerId),
     Warned(u32),
+    /// With the version that it has led to.
+    Updated(u32, UpdateKind, Result<u32, ChangeFailure>),
+    Changed(Result<(), ChangeFailure>),
     Nodes(usize),
     Published(String, Result<Text, Text>),
     Shutdown(Shutdown),
@@ -108,6 +111,16 @@ impl ApplicationMaster for Probe {
 
     fn on_other_ended(&mut self, _: &mut Context<Self>, status: &ContainerStatus) {
         self.seen.push(Seen::OtherEnded(status.id));
+    }
+
+    fn on_updated(
+        &mut self,
+        _: &mut Context<Self>,
+        task: u32,
+        kind: UpdateKind,
+        outcome: Result<&Container, ChangeFailure>,
+    ) {
+        self.seen.push(Seen::Updated(task, kind, outcome.map(|container| container.version)));
     }
 
     fn on_preemption_warning(&mut self, _: &mut Context<Self>, task: u32) {

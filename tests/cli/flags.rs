@@ -56,13 +56,8 @@ fn any_other_error_is_status_1() {
 
 #[test]
 fn a_flag_for_a_missing_feature_is_refused_by_name() {
-    let valued = "master_resource_profile container_resource_profile placement_spec \
-        log_properties rolling_log_pattern docker_client_config domain view_acls modify_acls flow_name flow_version \
-        flow_run_id";
-    let switches = ["enforce_execution_type", "promote_opportunistic_after_start", "create"];
-    let all = valued.split(' ').map(|flag| (flag, "x")).chain(switches.map(|flag| (flag, "")));
-    for (flag, value) in all.chain([("container_type OPPORTUNISTIC", "")]) {
-        assert_refused(&format!("-{flag} {value} -shell_command date"), 1, &format!("--{flag} is not supported"));
+    for flag in ["master_resource_profile", "container_resource_profile"] {
+        assert_refused(&format!("-{flag} x -shell_command date"), 1, &format!("--{flag} is not supported"));
     }
 }
 
@@ -70,6 +65,14 @@ fn a_flag_for_a_missing_feature_is_refused_by_name() {
 fn a_flag_with_no_effect_draws_a_warning() {
     let ran = Scratch::new().shell("-jar ds.jar -shell_command true -container_max_retries 3");
     ran.expect(0, &["--jar has no effect", "--container_max_retries has no effect"]);
+
+    let valued = "log_properties rolling_log_pattern docker_client_config domain view_acls modify_acls flow_name \
+        flow_version flow_run_id";
+    let switches = ["enforce_execution_type", "promote_opportunistic_after_start", "create"];
+    let all: Vec<_> = valued.split(' ').map(|flag| (flag, "x")).chain(switches.map(|flag| (flag, ""))).collect();
+    let line: String = all.iter().map(|(flag, value)| format!("-{flag} {value} ")).collect();
+    let ran = Scratch::new().shell(&format!("{line} -shell_command true")).expect(0, &[]);
+    assert!(all.iter().all(|(flag, _)| ran.err.contains(&format!("--{flag} has no effect"))), "{}", ran.err);
 }
 
 #[test]

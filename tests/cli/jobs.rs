@@ -102,3 +102,20 @@ fn a_damaged_state_file_is_named_and_left_alone() {
     scratch.shell("--shell_command true --cluster_dir .").expect(1, &["rm.state: it is damaged"]);
     assert_eq!(fs::read(scratch.path("rm.state")).unwrap(), bytes);
 }
+
+#[test]
+fn opportunistic_containers_run_and_are_promoted() {
+    let scratch = Scratch::new();
+    let wait = r#"'until [ $(grep -c "is now guaranteed" $TMPDIR/said) = 2 ]; do sleep 0.05; done'"#;
+    let flags = "--container_type OPPORTUNISTIC --promote_opportunistic_after_start --num_containers 2 --timeout 60000";
+    let said = fs::File::create(scratch.path("said")).unwrap();
+    let status = scratch.command(&format!("--shell_command {wait} {flags}")).stderr(said).status().unwrap();
+    assert!(status.success(), "{}", fs::read_to_string(scratch.path("said")).unwrap());
+}
+
+#[test]
+fn a_placement_spreads_containers_over_the_nodes() {
+    let ran = Scratch::new().shell("--shell_command 'echo $NM_HOST' --placement_spec 'zk(3),NOTIN,NODE,zk'");
+    assert_eq!(ran.expect(0, &["3 of 3 done"]).sorted_lines(), ["n1", "n2", "n3"]);
+    Scratch::new().shell("--shell_command true --placement_spec 'zk(3),NOTIN,ROOM,zk'").expect(255, &["ROOM"]);
+}

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use worsted::{
     records::{Resource, ResourceTypes, Unit, millis, minutes, secs},
-    rm::{RmConfig, Storage},
+    rm::{PlacementHandler, RmConfig, Storage},
 };
 
 use crate::{DOMINANT, Folder, scheduler_class, xml};
@@ -53,6 +53,18 @@ fn each_key_reaches_its_setting() {
         ("RM.am-rm-tokens.master-key-rolling-interval-secs", "3600", default().master_key_interval(minutes(60))),
         ("RM.nm-tokens.master-key-rolling-interval-secs", "3600", default().node_key_interval(minutes(60))),
         ("RM.container-tokens.master-key-rolling-interval-secs", "3600", default().container_key_interval(minutes(60))),
+        ("RM.opportunistic-container-allocation.enabled", "true", default().opportunistic(true)),
+        ("RM.opportunistic-container-allocation.nodes-used", "3", default().opportunistic_nodes(3)),
+        ("RM.opportunistic.max.container-allocation.per.am.heartbeat", "3", default().opportunistic_per_call(Some(3))),
+        ("RM.opportunistic.max.container-allocation.per.am.heartbeat", "-1", default()),
+        ("RM.nm-container-queuing.sorting-nodes-interval-ms", "30", default().queue_ranking_interval(millis(30))),
+        ("RM.nm-container-queuing.load-comparator", "QUEUE_LENGTH_THEN_RESOURCES", default().ranks_by_resources(true)),
+        ("RM.nm-container-queuing.queue-limit-stdev", "2.5", default().queue_limit_deviations(2.5)),
+        ("RM.nm-container-queuing.min-queue-length", "3", default().min_queue_limit(3)),
+        ("RM.nm-container-queuing.max-queue-length", "30", default().max_queue_limit(30)),
+        ("RM.auto-update.containers", "true", default().auto_update(true)),
+        ("RM.placement-constraints.handler", "scheduler", default().placement_handler(PlacementHandler::Scheduler)),
+        ("RM.placement-constraints.retry-attempts", "5", default().placement_attempts(5)),
         ("RM.recovery.enabled", "false", default().storage(Storage::None)),
         ("RM.work-preserving-recovery.enabled", "false", default().work_preserving(false)),
         ("RM.work-preserving-recovery.scheduling-wait-ms", "0", default().scheduling_wait(Duration::ZERO)),
@@ -64,6 +76,20 @@ fn each_key_reaches_its_setting() {
         let site = site(&[(key, value)]).read().unwrap();
         assert_eq!((site.rm, site.unsupported), (expected, Vec::new()), "{key}");
     }
+}
+
+#[test]
+fn what_opportunistic_containers_and_constraints_lack_is_said() {
+    let lacking = [
+        ("RM.nm-container-queuing.load-comparator", "QUEUE_WAIT_TIME"),
+        ("RM.placement-constraints.algorithm.iterator", "POPULAR_TAGS"),
+        ("yarn.nodemanager.opportunistic-containers-use-pause-for-preemption", "true"),
+    ];
+    assert_eq!(site(&lacking).remarks().len(), 3);
+    let site_with_queues = site(&[("yarn.nodemanager.opportunistic-containers-max-queue-length", "7")]).read().unwrap();
+    assert_eq!((site_with_queues.node_queue_length, site_with_queues.unsupported), (Some(7), Vec::new()));
+    assert!(site(&[("RM.placement-constraints.handler", "processor")]).error().contains("placement-processor"));
+    assert!(site(&[("RM.nm-container-queuing.min-queue-length", "16")]).error().contains("max-queue-length"));
 }
 
 #[test]

@@ -105,6 +105,7 @@ impl Rig {
                 }
                 Decision::Warned(_) | Decision::WarnedUntilEnded(_) => self.warned += 1,
                 Decision::Preempted(ended) => self.preempted.push(ended.size),
+                Decision::Room { .. } => unreachable!("these tests update no container"),
             }
         }
         granted

@@ -2,8 +2,8 @@ use std::collections::BTreeSet;
 
 use worsted::{
     fuzz::{self, FuzzError},
-    records::{Resource, Timestamp},
-    rm::RmConfig,
+    records::{Resource, Timestamp, secs},
+    rm::{PlacementHandler, RmConfig},
     scheduler::{
         AppKey, Books, Capacity, CapacityConfig, Change, Fair, FairConfig, Fifo, Locality, NodeKey, Policy,
         Transaction,
@@ -112,11 +112,18 @@ fn fair() -> Fair {
     Fair::new(FairConfig::default().grants(Grants::All).preemption(FairPreemption::default())).unwrap()
 }
 
+/// With an expiry short enough for growths to be undone.
+fn processing() -> RmConfig {
+    RmConfig::default().placement_handler(PlacementHandler::Processor).opportunistic(true).container_expiry(secs(10))
+}
+
 fn ours(cases: u32) {
     let fuzzers = [
         ("FIFO", fuzz::policy(Fifo::new)),
         ("Capacity", fuzz::policy(Capacity::default)),
         ("Capacity with limits", fuzz::policy(capacity).queues(["large", "small"])),
+        ("Capacity with the processor", fuzz::policy(Capacity::default).rm_config(processing())),
+        ("Capacity with Hadoop's defaults", fuzz::policy(Capacity::default).rm_config(RmConfig::default())),
         ("Fair", fuzz::policy(Fair::default)),
         ("Fair with preemption", fuzz::policy(fair).queues(["a", "b"])),
         ("DRF", fuzz::policy(Fair::drf).queues(["a", "b.c"])),

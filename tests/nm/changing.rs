@@ -57,9 +57,9 @@ fn an_update_needs_a_fresh_token_of_a_later_version_for_a_live_container() {
 fn the_resource_manager_can_update_and_signal_through_a_heartbeat() {
     let (mut rig, mut orders) = (running(), NodeOrders::default());
     orders.update.push(sized(3, 512).into_container(sized(3, 512).sign(&keys(0).container)));
-    orders.signal.push((id(1), SignalCommand::ForcefulShutdown));
+    orders.signal = vec![(id(1), SignalCommand::ThreadDump), (id(1), SignalCommand::ForcefulShutdown)];
     rig.beat(|reply| reply.orders = Some(Box::new(orders)));
-    assert_eq!(rig.orders(), [signal(id(1), Signal::Kill)]);
+    assert_eq!(rig.orders(), [signal(id(1), Signal::Quit), signal(id(1), Signal::Kill)]);
     assert_eq!(rig.update(&sized(3, 512)), Err(ContainerError::OldVersion { current: 3 }));
 }
 

@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use worsted::apps::jobs::{JobKind, Phase};
+use worsted::apps::jobs::{JobKind, Phase, Task};
 use worsted::formats::trace::{Format, NodeSpec, Runner, TraceReader, numbered_nodes, resize_nodes, rumen_to_sls};
 use worsted::records::{Resource, ResourceTypes, Unit, millis, secs};
 use worsted::rm::RmConfig;
@@ -90,14 +90,21 @@ fn an_invalid_job_is_named_with_its_key_and_the_rest_are_read() {
 }
 
 #[test]
+fn a_task_has_its_execution_type() {
+    let tasks = json!([{ "duration.ms": 1, "container.execution.type": "OPPORTUNISTIC" }, { "duration.ms": 1 }]);
+    let trace = read(Format::Sls, job(json!({ "job.tasks": tasks })));
+    assert_eq!(*trace.jobs[0].tasks, [Task::new(millis(1)).opportunistic(), Task::new(millis(1))]);
+}
+
+#[test]
 fn what_is_not_honoured_is_said() {
     let tasks = json!([
-        { "duration.ms": 1, "container.execution.type": "OPPORTUNISTIC", "container.host": "/r/a b" },
+        { "duration.ms": 1, "container.host": "/r/a b" },
         { "duration.ms": 1, "container.memory-mb": 4096 },
         { "duration.ms": 1, "container.type": "cleanup" },
     ]);
     let warnings = read(Format::Sls, job(json!({ "job.tasks": tasks, "job.count": 2 }))).warnings.join("\n");
-    for words in ["OPPORTUNISTIC is not supported", "respelled", "different sizes", "neither map nor reduce"] {
+    for words in ["respelled", "different sizes", "neither map nor reduce"] {
         assert!(warnings.contains(words), "{words}: {warnings}");
     }
 }

@@ -328,3 +328,32 @@ fn a_replay_takes_a_master_and_a_policy_of_ones_own() {
     assert!(newer.started < serial.started);
     assert_eq!(reason(unknown), "rejected: there is no ApplicationMaster of the type unheard of");
 }
+
+/// Two nodes hold seven tasks beside the AM. Twelve take two waves if they are guaranteed, and wait in the nodes'
+/// queues if they are not.
+#[test]
+fn opportunistic_tasks_take_no_room_unless_the_settings_have_them_off() {
+    for scheduler in SCHEDULERS {
+        let jobs = || [Job::new("a", [Task::new(secs(100)).count(12).opportunistic(), Task::new(secs(1)).reduce()])];
+        let spare = replay(jobs(), 2, 4).equal_queues(scheduler).run().unwrap();
+        let off = replay(jobs(), 2, 4).equal_queues(scheduler).rm_config(Default::default()).run().unwrap();
+        for (report, is_off) in [(&spare, false), (&off, true)] {
+            let [job] = report.jobs() else { panic!() };
+            assert_eq!(job.outcome, Outcome::Succeeded);
+            assert!(job.tally.containers >= 14 && job.ended > secs(200), "{job:?}");
+            let tasks_took = job.tally.memory_mb_seconds / 1024.0 - job.ended.as_secs_f64();
+            assert_eq!(tasks_took > 1200.0, is_off, "{scheduler:?}: {tasks_took}");
+            assert_eq!(
+                report.summary().warnings.iter().any(|it| it.contains("opportunistic tasks are guaranteed")),
+                is_off
+            );
+        }
+    }
+}
+
+#[test]
+fn an_opportunistic_task_that_no_node_ever_has_room_for_is_given_up_on() {
+    let jobs = [Job::new("a", [Task::new(secs(1)).size(Resource::new(2048, 1)).count(9).opportunistic()])];
+    let report = replay(jobs, 1, 2).run().unwrap();
+    assert!(matches!(report.jobs()[0].outcome, Outcome::Stuck(_)));
+}

@@ -36,8 +36,7 @@ fn one_bad_ask_voids_the_whole_call() {
     let task = rig.task(&mut master, "n1");
     let mut labelled = ResourceRequest::new(GB, 1);
     labelled.node_label = Some("gpu".into());
-    let mut opportunistic = ResourceRequest::new(GB, 1);
-    opportunistic.execution_type = ExecutionType::Opportunistic;
+
     let sized = |size| ResourceRequest::new(size, 1);
     let (asked, maximum) = (Resource::new(1024, 5), Resource::new(8192, 4));
     for (bad, cause) in [
@@ -45,7 +44,6 @@ fn one_bad_ask_voids_the_whole_call() {
         (sized(Resource::new(-1, 1)), ResourceError::Negative("memory-mb".into()).into()),
         (sized(GB.with("gpu", 1)), ResourceError::UnknownType("gpu".into()).into()),
         (labelled, AskError::UnknownLabel("gpu".into())),
-        (opportunistic, AskError::Opportunistic),
     ] {
         let result = rig.call(&mut master, |call| call.ask(sized(GB)).ask(bad.priority(7)).release(task.id));
         assert_eq!(refusal(result), AllocateError::InvalidAsk { priority: 7, request_id: 0, cause });

@@ -11,7 +11,7 @@ use worsted::{
     protocol::*,
     records::*,
     rm::{LaunchMaster, Record, ResourceManager, RmConfig, RmInput, RmOutput, StoredState, WriteId},
-    scheduler::{Fifo, Policy},
+    scheduler::{Blocked, Capacity, Fifo, Policy},
     token::Secret,
 };
 
@@ -27,6 +27,10 @@ pub(crate) fn config() -> RmConfig {
 
 pub(crate) fn fifo() -> Box<dyn Policy> {
     Box::new(Fifo::new())
+}
+
+pub(crate) fn capacity() -> Box<dyn Policy> {
+    Box::new(Capacity::default())
 }
 
 pub(crate) fn node(host: &str) -> NodeId {
@@ -71,6 +75,7 @@ pub(crate) struct Node {
     /// Every set of keys that it has been given, oldest first.
     pub(crate) keys: Vec<NodeKeys>,
     pub(crate) running: Vec<Container>,
+    pub(crate) extras: Option<Box<NodeExtras>>,
 }
 
 pub(crate) struct Rig {
@@ -242,6 +247,7 @@ impl Rig {
         statuses.extend(state.running.iter().map(|container| ContainerStatus::running(container.id)));
         let mut heartbeat = NodeHeartbeat::new(node(host), state.response_id).containers(statuses);
         heartbeat.health = state.health.clone();
+        heartbeat.extras = state.extras.clone();
         heartbeat.keys = state.keys.last().map(NodeKeys::ids);
         let reply = self.node_heartbeat(heartbeat).unwrap();
         let state = self.node(host);
@@ -398,6 +404,11 @@ impl Rig {
 
     pub(crate) fn finish(&mut self, master: &Master, status: FinalStatus) -> bool {
         self.finish_application_master(&master.token, FinishRequest::new(status)).unwrap()
+    }
+
+    /// What stands in the way of each of a master's open asks.
+    pub(crate) fn reasons(&self, master: &Master) -> Vec<Blocked> {
+        self.rm.why_pending(master.app()).unwrap().into_iter().map(|pending| pending.reason).collect()
     }
 
     /// The states that the application has moved to.

@@ -2,4 +2,5 @@
 
 mod job;
 mod master;
+mod placing;
 mod runs;

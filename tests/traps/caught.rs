@@ -121,11 +121,20 @@ fn no_bug_shows_unprovoked() {
 }
 
 #[test]
-fn every_trap_is_a_bug_here_unless_it_is_not_an_ams_mistake() {
+fn every_trap_is_a_bug_here_unless_it_is_not_an_ams_mistake_or_is_made_by_hand() {
     let has_no_bug = |trap: &&Trap| Bug::ALL.iter().all(|bug| bug.kind() != **trap);
     let others: Vec<_> = Trap::ALL.iter().filter(has_no_bug).copied().collect();
     assert_eq!(
         (Trap::ALL.len(), others),
-        (21, vec![Trap::ZombieWorker, Trap::MastersCrowdOutWorkers, Trap::FutilePreemption])
+        (
+            23,
+            vec![
+                Trap::ZombieWorker,
+                Trap::UpdateNotPassedOn,
+                Trap::SchedulingRequestDropped,
+                Trap::MastersCrowdOutWorkers,
+                Trap::FutilePreemption
+            ]
+        )
     );
 }

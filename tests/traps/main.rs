@@ -5,5 +5,6 @@ mod caught;
 mod crew;
 mod failures;
 mod faulty;
+mod negotiating;
 mod sharing;
 mod suite;

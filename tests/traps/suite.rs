@@ -24,7 +24,12 @@ fn a_correct_raw_job_passes_every_trap_that_its_short_tasks_can_reach() {
     let report = suite(None).run();
 
     let not_passed: Vec<_> = Trap::ALL.iter().filter(|&&trap| *report.outcome(trap) != Outcome::Passed).collect();
-    assert_eq!(not_passed, [&Trap::ZombieWorker, &Trap::MastersCrowdOutWorkers, &Trap::FutilePreemption], "{report}");
+    use Trap::*;
+    assert_eq!(
+        not_passed,
+        [&ZombieWorker, &UpdateNotPassedOn, &SchedulingRequestDropped, &MastersCrowdOutWorkers, &FutilePreemption],
+        "{report}"
+    );
     report.assert_passed();
 }
 
@@ -52,7 +57,15 @@ fn a_service_on_our_client_passes_every_trap_that_applies() {
     use Trap::*;
     assert_eq!(
         not_passed,
-        [TwoSizesAtOnePriority, HostIsOnlyAHint, MastersCrowdOutWorkers, GangDeadlock, FutilePreemption],
+        [
+            TwoSizesAtOnePriority,
+            HostIsOnlyAHint,
+            UpdateNotPassedOn,
+            SchedulingRequestDropped,
+            MastersCrowdOutWorkers,
+            GangDeadlock,
+            FutilePreemption
+        ],
         "{report}"
     );
 }

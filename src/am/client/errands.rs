@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::{Stage, questions::Question, roll_call::RollCall};
+use super::{ChangeFailure, Stage, questions::Question, roll_call::RollCall};
 use crate::{
     am::{
         AmInput, ApplicationMaster, Context, Effect, Shutdown, StartFailure, TaskState, Why,
@@ -11,7 +11,7 @@ use crate::{
     },
     collections::{Map, Set},
     protocol::{CallError, CallId, NmCall, NmReply, NodeAccessError, StartContainerRequest, StartError},
-    records::{Container, ContainerId, ContainerToken, Launch, NmToken, NodeId, Text, Timestamp},
+    records::{Container, ContainerId, ContainerToken, Launch, NmToken, NodeId, Text, Timestamp, UpdatedContainer},
 };
 
 pub(super) const NO_ANSWER: Text = Text::from_static("the host did not answer");
@@ -26,6 +26,8 @@ struct Start {
 enum Errand {
     Start(Box<Start>),
     RollCall(RollCall),
+    /// Shows a node the token of a container that has been updated.
+    PassOn(Box<UpdatedContainer>),
     Stop(NodeId, ContainerId),
     Save(Vec<u8>),
     Load,
@@ -77,6 +79,10 @@ impl Errands {
             self.doubtful.swap_remove(&token.node);
             self.tokens.insert(token.node.clone(), token.clone());
         }
+    }
+
+    pub(super) fn token_for(&self, node: &NodeId) -> Option<NmToken> {
+        self.tokens.get(node).cloned()
     }
 
     pub(super) fn doubt_tokens(&mut self, reply_was_lost: bool) {
@@ -168,6 +174,10 @@ impl<A: ApplicationMaster> Context<A> {
         self.begin(Errand::Stop(node, container));
     }
 
+    pub(super) fn begin_passing_on(&mut self, updated: UpdatedContainer) {
+        self.begin(Errand::PassOn(Box::new(updated)));
+    }
+
     pub(super) fn begin_question(&mut self, question: Question) -> CallId {
         self.begin(Errand::Question(question))
     }
@@ -206,6 +216,15 @@ impl<A: ApplicationMaster> Context<A> {
                     request: NmCall::Stop { token, containers: vec![*container] },
                 }
             }
+            Errand::PassOn(updated) => {
+                let Container { id, node, token: update, .. } = &updated.container;
+                let Some(token) = self.tasks.owner(*id).and_then(|_| self.errands.token_for(node)) else { return };
+                Effect::CallNm {
+                    call,
+                    node: node.clone(),
+                    request: NmCall::Update { token, updates: vec![update.clone()] },
+                }
+            }
             Errand::Save(state) => Effect::Save { call, state: state.clone() },
             Errand::Load => Effect::Load { call },
             Errand::Publish(name, contents) => Effect::Publish { call, name: name.clone(), contents: contents.clone() },
@@ -221,13 +240,15 @@ impl<A: ApplicationMaster> Context<A> {
             && !matches!(self.stage, Stage::Stopped)
             && let Some(pending) = self.errands.pending.remove(call)
         {
-            if pending.first_sent.is_none_or(|sent| self.now.since(sent) < self.config.patience) {
+            let may_repeat = !matches!(pending.errand, Errand::Question(Question::Nm(..)));
+            if may_repeat && pending.first_sent.is_none_or(|sent| self.now.since(sent) < self.config.patience) {
                 self.send(call, pending);
                 continue;
             }
             match pending.errand {
                 Errand::Start(start) => self.started(am, start.container, Err(StartFailure::Unreachable)),
                 Errand::RollCall(roll_call) => self.declare_lost(am, roll_call.containers),
+                Errand::PassOn(updated) => self.tell_update(am, &updated, Err(ChangeFailure::NoAnswer)),
                 Errand::Stop(..) => {}
                 Errand::Save(_) => self.shut_down(am, &Shutdown::Save(NO_ANSWER)),
                 Errand::Load => self.shut_down(am, &Shutdown::Load(NO_ANSWER)),
@@ -260,6 +281,12 @@ impl<A: ApplicationMaster> Context<A> {
             (Errand::Stop(..), AmInput::NmReply { reply: NmReply::Stop(Ok(_)), .. }) => {}
             (Errand::Stop(..), AmInput::NmReply { reply: NmReply::Stop(Err(CallError::Refused(refusal))), .. })
                 if refusal != NodeAccessError::NotReady => {}
+            (Errand::PassOn(updated), AmInput::NmReply { reply, .. }) => {
+                match self.passing_outcome(&updated.container, reply) {
+                    Some(outcome) => self.tell_update(am, updated, outcome),
+                    None => self.repeat_soon(call, pending),
+                }
+            }
             (Errand::Save(_), AmInput::Saved { result: Ok(()), .. }) => {
                 self.errands.saving = false;
                 self.begin_held_starts();

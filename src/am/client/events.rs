@@ -128,6 +128,9 @@ impl<A: ApplicationMaster> Context<A> {
                 self.grant(am, container);
             }
         }
+        if let Some(answers) = &reply.answers {
+            self.tell_answers(am, answers);
+        }
         for &id in &reply.preemption_warnings {
             if let Some(task) = self.tasks.owner(id).cloned() {
                 self.call(am, |am, cx| am.on_preemption_warning(cx, task));

@@ -102,7 +102,8 @@ impl<A: ApplicationMaster> Context<A> {
             RmCall::Finish { token, request: request.clone() }
         } else {
             let mut request = AllocateRequest::new(self.link.response_id).progress(self.progress);
-            request.asks = self.demand.take_requests();
+            self.demand.fill(&mut request);
+            self.fill_updates(&mut request);
             self.wishes.fill(&mut request);
             if !due && request.is_empty() {
                 return;
@@ -162,6 +163,7 @@ impl<A: ApplicationMaster> Context<A> {
             (RmCall::Allocate { .. }, RmReply::Allocate(Ok(reply))) => self.allocated(am, &reply),
             (RmCall::Allocate { request, .. }, RmReply::Allocate(Err(CallError::Refused(refusal)))) => {
                 self.demand.refused();
+                self.updates.refused(&request);
                 self.wishes.refused(request);
                 self.allocation_refused(am, refusal);
             }
@@ -223,6 +225,7 @@ impl<A: ApplicationMaster> Context<A> {
         self.link.paused_until = Some(self.now + PAUSE);
         self.demand.forgotten();
         self.wishes.forgotten();
+        self.updates.forgotten();
     }
 
     fn allocated(&mut self, am: &mut A, reply: &AllocateResponse) {

@@ -1,5 +1,6 @@
 //! The machine that drives an [`ApplicationMaster`]'s callbacks.
 
+mod changes;
 mod errands;
 mod events;
 mod link;
@@ -9,8 +10,9 @@ mod timers;
 
 use std::{collections::VecDeque, fmt, sync::Arc};
 
-pub use self::timers::TimerId;
+pub use self::{changes::ChangeFailure, timers::TimerId};
 pub(super) use self::{
+    changes::Updates,
     errands::Errands,
     events::LocalEnds,
     link::Link,

@@ -6,13 +6,15 @@ use super::errands::NO_ANSWER;
 use crate::{
     am::{AmInput, ApplicationMaster, Claim, ClaimRequest, Context, Effect, Location},
     collections::Map,
-    protocol::{CallError, CallId, RmCall, RmReply},
-    records::{Container, ContainerId, NodeReport, Text},
+    protocol::{CallError, CallId, NmCall, RmCall, RmReply},
+    records::{Container, ContainerId, NodeId, NodeReport, Text},
 };
 
 #[derive(Clone)]
 pub(super) enum Question {
     Rm(Box<RmCall>),
+    /// It is not repeated, since it would take effect twice.
+    Nm(NodeId, Box<NmCall>),
     Locate(Text),
     Source(Text),
     Claim(ContainerId, Text, ClaimRequest),
@@ -23,6 +25,7 @@ impl Question {
     pub(super) fn effect(&self, call: CallId) -> Effect {
         match self.clone() {
             Self::Rm(request) => Effect::CallRm { call, request: *request },
+            Self::Nm(node, request) => Effect::CallNm { call, node, request: *request },
             Self::Locate(host) => Effect::Resolve { call, host },
             Self::Source(source) => Effect::FindSource { call, source },
             Self::Claim(container, host, wanted) => Effect::Claim { call, container, host, wanted },
@@ -129,11 +132,16 @@ impl<A: ApplicationMaster> Context<A> {
         then: impl FnOnce(&mut A, &mut Self, Result<T, Text>) + Send + 'static,
         read: fn(AmInput) -> Option<Result<T, Text>>,
     ) {
+        self.listen(question, move |am, cx, answer| then(am, cx, answer.and_then(read).unwrap_or(Err(NO_ANSWER))));
+    }
+
+    pub(super) fn listen(
+        &mut self,
+        question: Question,
+        listener: impl FnOnce(&mut A, &mut Self, Option<AmInput>) + Send + 'static,
+    ) {
         if self.is_running() {
             let call = self.begin_question(question);
-            let listener = move |am: &mut A, cx: &mut Self, answer: Option<AmInput>| {
-                then(am, cx, answer.and_then(read).unwrap_or(Err(NO_ANSWER)));
-            };
             self.listeners.0.insert(call, Box::new(listener));
         }
     }

@@ -1,11 +1,12 @@
 //! Feeds an ApplicationMaster by hand, with no scheduler and no nodes.
 
+mod changes;
 mod world;
 
 use std::{collections::BTreeSet, fmt, mem, time::Duration};
 
 use self::world::{NODE_PORT, World};
-use super::{AmInput, ApplicationMaster, Claim, Client, Context, Effect, Startup, TaskState, tasks};
+use super::{AmInput, ApplicationMaster, Ask, Claim, Client, Context, Effect, Startup, TaskState, tasks};
 use crate::{
     protocol::{FinishRequest, Machine, StartError},
     records::{
@@ -51,6 +52,9 @@ pub enum HarnessError {
     /// Only a task with a container can be ended or warned. This is its state, if it is live.
     #[error("the task has no container: its state is {0:?}")]
     NoContainer(Option<TaskState>),
+    /// The task's container has no update that waits for an answer.
+    #[error("the task has no unanswered update")]
+    NoUpdate,
 }
 
 impl<A: ApplicationMaster> Harness<A> {
@@ -83,16 +87,15 @@ impl<A: ApplicationMaster> Harness<A> {
         self.begin();
     }
 
-    /// Grants a pending task a container of the size that it asked for, on `host`.
+    /// Grants a pending task the container that it asked for, on `host`.
     pub fn grant(&mut self, task: &A::Task, host: &str) -> Result<ContainerId, HarnessError> {
-        let not_pending = HarnessError::NotPending(self.state(task));
-        let cx = self.client.cx.as_mut().ok_or(not_pending)?;
-        let Some(tasks::Claim::Ticket(ticket)) = cx.tasks.get_mut(task).map(|entry| &mut entry.claim) else {
-            return Err(not_pending);
-        };
-        let (ask, request_id) = cx.demand.promote(ticket).ok_or(not_pending)?;
-        let ask = ResourceRequest::new(ask.size.clone(), 1).priority(ask.priority).request_id(request_id);
-        let id = self.world.grant(&ask, host);
+        let (ask, request_id) = self.bring_forward(task)?;
+        let mut request = ResourceRequest::new(ask.size.clone(), 1).priority(ask.priority).request_id(request_id);
+        if ask.is_opportunistic {
+            request = request.opportunistic();
+        }
+        let id = self.world.grant(&request, host);
+        self.world.tag_last_grant(ask.scheduling_request(request_id, 1).tags);
         self.input(AmInput::Nudge);
         Ok(id)
     }
@@ -267,6 +270,16 @@ impl<A: ApplicationMaster> Harness<A> {
     /// What it exited with, once it has.
     pub const fn exit_status(&self) -> Option<ExitStatus> {
         self.world.exit
+    }
+
+    /// Has a pending task be the next of its kind to be served. Returns its ask and request id.
+    fn bring_forward(&mut self, task: &A::Task) -> Result<(Ask, i64), HarnessError> {
+        let not_pending = HarnessError::NotPending(self.state(task));
+        let cx = self.client.cx.as_mut().ok_or(not_pending)?;
+        let Some(tasks::Claim::Ticket(ticket)) = cx.tasks.get_mut(task).map(|entry| &mut entry.claim) else {
+            return Err(not_pending);
+        };
+        cx.demand.promote(ticket).map(|(ask, request_id)| (ask.clone(), request_id)).ok_or(not_pending)
     }
 
     const fn context(&self) -> Option<&Context<A>> {

@@ -7,6 +7,7 @@ use std::{
     sync::Arc,
 };
 
+use super::changes::Changes;
 use crate::{
     am::{AmInput, Claim, ClaimRequest, Effect, Ledger, Location, packaging::DEFAULT_RACK},
     collections::{Map, Set},
@@ -44,6 +45,7 @@ pub(super) struct World {
     pub(super) exit: Option<ExitStatus>,
     pub(super) asks: Vec<ResourceRequest>,
     pub(super) blacklist: BTreeSet<Text>,
+    pub(super) changes: Changes,
     pub(super) outside: Outside,
 }
 
@@ -62,6 +64,15 @@ pub(super) struct Outside {
 
 fn token_for(container: &Container) -> NmToken {
     NmToken { node: container.node.clone(), token: Opaque::default() }
+}
+
+/// The harness's container tokens are the containers' ids as text.
+pub(super) fn token_of(container: ContainerId) -> ContainerToken {
+    ContainerToken::from_bytes(container.to_string().as_bytes())
+}
+
+pub(super) fn id_in(token: &ContainerToken) -> Option<ContainerId> {
+    str::from_utf8(token.as_bytes()).ok()?.parse().ok()
 }
 
 impl World {
@@ -83,6 +94,7 @@ impl World {
             exit: None,
             asks: Vec::new(),
             blacklist: BTreeSet::new(),
+            changes: Changes::default(),
             outside: Outside::default(),
         }
     }
@@ -93,6 +105,7 @@ impl World {
         let id = self.attempt.container(self.issued);
         let mut container = Container::new(id, NodeId::new(host, NODE_PORT), ask.resource.clone());
         (container.priority, container.request_id) = (ask.priority, ask.request_id);
+        container.execution_type = ask.execution_type;
         self.live.insert(id, (container.clone(), None));
         container
     }
@@ -101,10 +114,17 @@ impl World {
     pub(super) fn grant(&mut self, ask: &ResourceRequest, host: &str) -> ContainerId {
         let mut container = self.issue(ask, host);
         let id = container.id;
-        container.token = ContainerToken::from_bytes(id.to_string().as_bytes());
+        container.token = token_of(id);
         self.news.nm_tokens.push(token_for(&container));
         self.news.allocated.push(container);
         id
+    }
+
+    pub(super) fn tag_last_grant(&mut self, tags: BTreeSet<Text>) {
+        if let Some(container) = self.news.allocated.last_mut().filter(|_| !tags.is_empty()) {
+            container.tags = Some(tags.into_iter().collect());
+            self.live.entry(container.id).and_modify(|(live, _)| live.tags.clone_from(&container.tags));
+        }
     }
 
     pub(super) fn claim_for_stranger(&mut self, host: &str, claim: &Claim) -> bool {
@@ -246,6 +266,7 @@ impl World {
         self.progress = request.progress;
         self.released.extend(&request.release);
         self.asks.extend(request.asks);
+        self.changes.note(request.updates, request.scheduling_requests);
         self.blacklist.extend(request.blacklist);
         for place in &request.unblacklist {
             self.blacklist.remove(place);
@@ -259,14 +280,11 @@ impl World {
             return NmReply::Stop(Ok(Batch { succeeded: containers, ..Batch::default() }));
         }
         let NmCall::Start { requests, .. } = call else {
-            return call.undelivered(Undelivered::NotSent("a harness's nodes only start and stop containers".into()));
+            return self.changes.answer(call);
         };
         let mut batch = Batch::default();
         for request in requests {
-            // The harness's container tokens are the containers' ids as text.
-            let Some(id) = str::from_utf8(request.token.as_bytes()).ok().and_then(|id| id.parse().ok()) else {
-                continue;
-            };
+            let Some(id) = id_in(&request.token) else { continue };
             match self.start_refusal.take() {
                 Some(refusal) => batch.failed.push((id, refusal)),
                 None => {

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::{Job, JobKind, Phase, Task};
 use crate::{
     am::packaging::Totals,
-    records::{Container, Place, ResourceRequest, Text},
+    records::{Container, ExecutionType, Place, ResourceRequest, Text},
 };
 
 const MAP_PRIORITY: i32 = 20;
@@ -95,10 +95,10 @@ impl Backlog {
 
     fn enqueue(&mut self, entry: usize, count: u32) {
         let task = &self.tasks[entry];
-        let group = self.groups.entry(task.request_id).or_default();
+        let group = self.groups.entry(ask_id(task)).or_default();
         group.waiting.push_back((entry, count));
         group.totals.add(count, places(task));
-        self.grown.insert(task.request_id);
+        self.grown.insert(ask_id(task));
     }
 
     /// The entry of the task that has waited longest for a container like this one, wherever it would best run.
@@ -139,7 +139,10 @@ impl Backlog {
         for id in mem::take(&mut self.grown) {
             let group = &self.groups[&id];
             if let Some(&(oldest, _)) = group.waiting.front() {
-                asks.extend(group.totals.requests(&self.tasks[oldest].size, self.priority, id));
+                let Task { ref size, execution_type, .. } = self.tasks[oldest];
+                asks.extend(
+                    group.totals.requests(size, self.priority, id).map(|ask| ResourceRequest { execution_type, ..ask }),
+                );
             }
         }
         asks.sort_by_key(|ask| match &ask.place {
@@ -156,6 +159,11 @@ impl Backlog {
     pub(super) fn progress(&self) -> f32 {
         if self.kind == JobKind::Stream || self.total == 0 { 1.0 } else { self.done as f32 / self.total as f32 }
     }
+}
+
+/// Opportunistic tasks have request ids apart, since a cluster that has none serves their asks as guaranteed ones.
+fn ask_id(task: &Task) -> i64 {
+    task.request_id ^ (i64::from(task.execution_type == ExecutionType::Opportunistic) << 62)
 }
 
 fn places(task: &Task) -> impl Iterator<Item = &Text> {

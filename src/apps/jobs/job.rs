@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use crate::records::{ReservationDefinition, Resource, Stage, StageOrder, Submission, Text, Timestamp};
+use crate::records::{ExecutionType, ReservationDefinition, Resource, Stage, StageOrder, Submission, Text, Timestamp};
 
 /// The size of a container that is given none.
 const SMALL: Resource = Resource::new(1024, 1);
@@ -174,12 +174,23 @@ pub struct Task {
     pub request_id: i64,
     /// How long after the submission a DAG job asks for it.
     pub delay: Duration,
+    /// Whether its container takes room, or a place in a node's queue.
+    pub execution_type: ExecutionType,
 }
 
 impl Task {
     /// One map of 1024 MB and 1 core, which runs anywhere.
     pub const fn new(duration: Duration) -> Self {
-        Self { count: 1, duration, size: SMALL, host: None, phase: Phase::Map, request_id: -1, delay: Duration::ZERO }
+        Self {
+            count: 1,
+            duration,
+            size: SMALL,
+            host: None,
+            phase: Phase::Map,
+            request_id: -1,
+            delay: Duration::ZERO,
+            execution_type: ExecutionType::Guaranteed,
+        }
     }
 
     /// Sets how many there are.
@@ -204,6 +215,12 @@ impl Task {
     #[must_use]
     pub fn reduce(self) -> Self {
         Self { phase: Phase::Reduce, ..self }
+    }
+
+    /// Makes it opportunistic.
+    #[must_use]
+    pub fn opportunistic(self) -> Self {
+        Self { execution_type: ExecutionType::Opportunistic, ..self }
     }
 
     /// Sets the delay.

@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::records::{Launch, LocalResource, Resource, RetryPolicy, Submission, Text, minutes};
+use crate::records::{Launch, LocalResource, PlacementSpec, Resource, RetryPolicy, Submission, Text, minutes};
 
 const SCRIPT_NAME: &str = "ExecScript.sh";
 const REDIRECTIONS: &str = "1><LOG_DIR>/stdout 2><LOG_DIR>/stderr";
@@ -61,6 +61,9 @@ pub struct ShellJobBuilder {
     pub(super) containers: u32,
     pub(super) container_size: Resource,
     pub(super) container_priority: i32,
+    pub(super) opportunistic: bool,
+    pub(super) promotes: bool,
+    pub(super) placement: Option<PlacementSpec>,
     retry: RetryPolicy,
     pub(super) replacements: u32,
     name: Text,
@@ -99,6 +102,9 @@ pub enum ShellJobError {
     /// A path has no file name, or is not UTF-8.
     #[error("{0:?} must end in a file name and be UTF-8")]
     Path(PathBuf),
+    /// It has a placement, which YARN has only for guaranteed containers.
+    #[error("opportunistic containers cannot have a placement")]
+    OpportunisticPlacement,
     /// Two files would have this name in the working folder.
     #[error("two files would both be named {0:?} in a container's folder")]
     DuplicateFile(String),
@@ -161,6 +167,9 @@ impl ShellJobBuilder {
             containers: 1,
             container_size: Resource::new(10, 1),
             container_priority: 0,
+            opportunistic: false,
+            promotes: false,
+            placement: None,
             retry: RetryPolicy::default(),
             replacements: 0,
             name: Text::from_static("DistributedShell"),
@@ -208,6 +217,23 @@ impl ShellJobBuilder {
     /// The priority of their ask (`shell_cmd_priority`). The default is 0.
     pub fn container_priority(self, container_priority: i32) -> Self {
         Self { container_priority, ..self }
+    }
+
+    /// Whether they are [opportunistic](crate::am::Ask::opportunistic) (`container_type`). By default they are not.
+    pub fn opportunistic(self, opportunistic: bool) -> Self {
+        Self { opportunistic, ..self }
+    }
+
+    /// Whether an opportunistic one is promoted once it has started (`promote_opportunistic_after_start`). By default
+    /// it is not.
+    pub fn promotes(self, promotes: bool) -> Self {
+        Self { promotes, ..self }
+    }
+
+    /// Their tags and constraints (`placement_spec`), for which the cluster needs a
+    /// [placement handler](crate::rm::PlacementHandler). With groups, the number of containers is the sum of theirs.
+    pub fn placement(self, placement: PlacementSpec) -> Self {
+        Self { placement: Some(placement), ..self }
     }
 
     /// Retries on the node, inside one container (`container_retry_policy` and its kin). The default is none.
@@ -271,7 +297,13 @@ impl ShellJobBuilder {
     }
 
     /// Checks the job. No file is opened: one that cannot be read fails the containers that need it.
-    pub fn build(self) -> Result<ShellJob, ShellJobError> {
+    pub fn build(mut self) -> Result<ShellJob, ShellJobError> {
+        if let Some(PlacementSpec::Groups(groups)) = &self.placement {
+            self.containers = groups.iter().fold(0, |sum, group| group.count.saturating_add(sum));
+        }
+        if self.placement.is_some() && self.opportunistic {
+            return Err(ShellJobError::OpportunisticPlacement);
+        }
         let is_sound = |size: &Resource| {
             size.memory_mb > 0 && size.vcores > 0 && size.custom().iter().all(|custom| custom.amount >= 0)
         };

@@ -1,15 +1,24 @@
-use std::collections::{BTreeSet, VecDeque};
+use std::{
+    collections::{BTreeSet, VecDeque},
+    ops::Range,
+};
 
 use super::{ShellJob, lowered};
 use crate::{
-    am::{ApplicationMaster, Ask, Context, Ended, Why},
+    am::{ApplicationMaster, Ask, ChangeFailure, Context, Ended, Why},
     collections::Map,
     protocol::AskError,
-    records::{Container, ContainerId, ExitStatus, FinalStatus, NodeId, Resource, Text},
+    records::{
+        Container, ContainerId, ExitStatus, FinalStatus, NodeId, PlacementSpec, Resource, TaggedGroup, Text, Update,
+        UpdateKind,
+    },
 };
 
 /// How many characters of failed containers' diagnostics are kept, from the end.
 const DIAGNOSTICS_LIMIT: usize = 65_536;
+
+/// The rejection by the placement processor that ends the job.
+const LAST_REJECTION: u32 = 10;
 
 /// The distributed shell's ApplicationMaster. It succeeds once the job's number of containers have exited with 0.
 ///
@@ -20,6 +29,7 @@ pub struct ShellMaster {
     size: Resource,
     counts: ShellCounts,
     replacements_left: u32,
+    rejections: u32,
     pending: BTreeSet<u32>,
     shell_ids: Map<u32, u64>,
     launches: u64,
@@ -52,6 +62,13 @@ pub enum ShellNotice {
         /// Its `YARN_SHELL_ID`.
         shell_id: u64,
     },
+    /// An opportunistic container has become guaranteed.
+    Promoted {
+        /// The container.
+        container: ContainerId,
+        /// Its node.
+        node: NodeId,
+    },
     /// A container has ended.
     Ended {
         /// The container.
@@ -81,6 +98,7 @@ impl ShellMaster {
             counts: ShellCounts { desired: job.containers(), ..ShellCounts::default() },
             replacements_left: job.settings.replacements,
             job,
+            rejections: 0,
             pending: BTreeSet::new(),
             shell_ids: Map::default(),
             launches: 0,
@@ -95,7 +113,25 @@ impl ShellMaster {
 
     fn request(&mut self, cx: &mut Context<Self>, task: u32) {
         self.pending.insert(task);
-        cx.request(task, Ask::new(self.size.clone()).priority(self.job.settings.container_priority));
+        let settings = &self.job.settings;
+        let mut ask = Ask::new(self.size.clone()).priority(settings.container_priority);
+        if settings.opportunistic {
+            ask = ask.opportunistic();
+        } else if let Some(PlacementSpec::Everywhere(constraint)) = &settings.placement {
+            ask = ask.constraint(constraint.clone());
+        } else if let Some((_, group)) = self.groups().find(|(tasks, _)| tasks.contains(&task)) {
+            ask = group.constraint.iter().cloned().fold(ask.tag(&group.tag), Ask::constraint);
+        }
+        cx.request(task, ask);
+    }
+
+    /// The groups of the job's placement, each with its tasks.
+    fn groups(&self) -> impl Iterator<Item = (Range<u32>, &TaggedGroup)> {
+        let groups = match &self.job.settings.placement {
+            Some(PlacementSpec::Groups(groups)) => &groups[..],
+            _ => &[],
+        };
+        groups.iter().scan(0, |end, group| Some((std::mem::replace(end, *end + group.count)..*end, group)))
     }
 
     fn note(&mut self, diagnostics: &str) {
@@ -103,12 +139,16 @@ impl ShellMaster {
         self.diagnostics.drain(..self.diagnostics.len().saturating_sub(DIAGNOSTICS_LIMIT));
     }
 
-    /// Asks again for less if the maximum has fallen since the registration. Any other refusal ends the job.
+    /// Asks again for less if the maximum has fallen since the registration, and for the same after an early
+    /// rejection. Any other refusal ends the job.
     fn refused(&mut self, cx: &mut Context<Self>, task: u32, cause: &AskError) {
         if let AskError::OverMaximum { asked, maximum } = cause
             && lowered(asked, maximum) != *asked
         {
             self.size = lowered(&self.size, maximum);
+            self.request(cx, task);
+        } else if matches!(cause, AskError::Rejected(_)) && self.rejections + 1 < LAST_REJECTION {
+            self.rejections += 1;
             self.request(cx, task);
         } else {
             self.note(&format!("A container was refused: {cause}"));
@@ -173,8 +213,17 @@ impl ApplicationMaster for ShellMaster {
         self.report_progress(cx);
     }
 
-    fn on_inherited(&mut self, _: &mut Context<Self>, _: &Container) -> Option<u32> {
-        self.pending.pop_first().inspect(|_| self.counts.allocated += 1)
+    fn on_inherited(&mut self, _: &mut Context<Self>, container: &Container) -> Option<u32> {
+        let task = match &container.tags {
+            Some(tags) if self.groups().next().is_some() => {
+                let mut own = self.groups().filter(|(_, group)| tags.contains(&group.tag));
+                own.find_map(|(tasks, _)| self.pending.range(tasks).next())
+            }
+            _ => self.pending.first(),
+        };
+        let task = self.pending.take(&task.copied()?)?;
+        self.counts.allocated += 1;
+        Some(task)
     }
 
     fn on_granted(&mut self, cx: &mut Context<Self>, task: u32, container: &Container) {
@@ -188,6 +237,22 @@ impl ApplicationMaster for ShellMaster {
     fn on_started(&mut self, cx: &mut Context<Self>, task: u32, container: &Container) {
         if let Some(&shell_id) = self.shell_ids.get(&task) {
             cx.notify(ShellNotice::Started { container: container.id, node: container.node.clone(), shell_id });
+        }
+        if self.job.settings.promotes {
+            cx.update(&task, Update::Promote);
+        }
+    }
+
+    /// A container that cannot be promoted runs on as it is.
+    fn on_updated(
+        &mut self,
+        cx: &mut Context<Self>,
+        _: u32,
+        _: UpdateKind,
+        outcome: Result<&Container, ChangeFailure>,
+    ) {
+        if let Ok(container) = outcome {
+            cx.notify(ShellNotice::Promoted { container: container.id, node: container.node.clone() });
         }
     }
 

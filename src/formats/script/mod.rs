@@ -21,6 +21,7 @@ mod conf;
 mod error;
 mod listings;
 mod names;
+mod negotiation;
 mod observation;
 mod reservations;
 mod stage;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::StepError;
 use crate::{
     collections::Map,
-    records::{ApplicationId, Container, ContainerId, Resource, ResourceTypes},
+    records::{ApplicationId, Container, ContainerId, ExecutionType, Resource, ResourceTypes},
 };
 
 #[derive(Debug, Default)]
@@ -36,6 +36,11 @@ impl Names {
         self.containers.get(name).ok_or_else(|| StepError::UnknownContainer(name.to_owned()))
     }
 
+    /// A container as it was last described.
+    pub(super) fn latest(&self, id: ContainerId) -> Option<&Container> {
+        self.containers.get(self.seen(id)?)
+    }
+
     pub(super) fn seen(&self, id: ContainerId) -> Option<&str> {
         self.seen.get(&id).map(String::as_str)
     }
@@ -53,13 +58,22 @@ impl Names {
         });
         let name = name.clone();
         self.containers.insert(name.clone(), container.clone());
-        json!({
-            "id": container.request_id,
+        let mut fields = json!({ "id": container.request_id,
             "name": name,
             "node": container.node.host,
             "priority": container.priority,
             "resource": self.amounts(&container.resource),
-        })
+        });
+        if container.execution_type == ExecutionType::Opportunistic {
+            fields["opportunistic"] = true.into();
+        }
+        if container.version > 0 {
+            fields["version"] = container.version.into();
+        }
+        if let Some(tags) = &container.tags {
+            fields["tags"] = json!(**tags);
+        }
+        fields
     }
 
     pub(super) fn amounts(&self, resource: &Resource) -> Vec<i64> {

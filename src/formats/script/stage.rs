@@ -4,18 +4,19 @@ use super::{
     Observation, StepError,
     conf::Conf,
     names::Names,
-    step::{AddNode, Allocate, Cluster, Heartbeat, Refresh, Step, Submit},
+    negotiation::constraint,
+    step::{AddNode, Allocate, Cluster, Heartbeat, Refresh, Register, Step, Submit},
 };
 use crate::{
     collections::{Map, Set},
     formats::SchedulerConfig,
     protocol::{
-        AllocateRequest, ClientProtocol, FinishRequest, Machine, MasterProtocol, NodeAction, NodeHealth, NodeHeartbeat,
-        NodeRegistration, RecoveredContainer, RegisterRequest, ResourceTracker,
+        AllocateRequest, ClientProtocol, FinishRequest, Machine, MasterProtocol, NodeAction, NodeExtras, NodeHealth,
+        NodeHeartbeat, NodeRegistration, QueueLoad, RecoveredContainer, RegisterRequest, ResourceTracker,
     },
     records::{
-        AmRmToken, ApplicationId, AttemptId, Container, ContainerId, ContainerStatus, FinalStatus, NodeId,
-        ResourceRequest, Submission, Text, Timestamp, millis, secs,
+        AmRmToken, ApplicationId, AttemptId, Container, ContainerId, ContainerState, ContainerStatus, ExecutionType,
+        FinalStatus, NodeId, Resource, ResourceRequest, Submission, Text, Timestamp, millis, secs,
     },
     rm::{RecoverError, ResourceManager, RmInput, RmOutput, Storage, StoredState},
     scheduler::{Capacity, Fair},
@@ -93,6 +94,14 @@ impl Stage {
                 let (node, resource) = (self.node_id(&node)?, self.names.resource(&resource)?);
                 self.rm.at(self.now).resize_node(&node, &resource)?;
             }
+            Step::SetAttributes { node, attributes } => {
+                let pairs: Vec<_> = attributes.iter().map(|(name, value)| (&**name, &**value)).collect();
+                self.rm.at(self.now).set_host_attributes(&node, &pairs)?;
+            }
+            Step::Signal { container, command } => {
+                let id = self.names.container(&container)?.id;
+                seen.reply(self.rm.at(self.now).signal_container(&self.users[&id.application()], id, command.into()));
+            }
             Step::Refresh(step) => self.refresh(step, seen)?,
             Step::Submit(step) => self.submit(step, seen)?,
             Step::MasterLaunched { app, attempt } => {
@@ -103,7 +112,7 @@ impl Stage {
                 let attempt = self.attempt(&app, attempt)?;
                 self.rm.handle_input(self.now, RmInput::MasterLaunchFailed { attempt, diagnostics: Text::EMPTY });
             }
-            Step::Register { app, attempt } => self.register(&app, attempt, seen)?,
+            Step::Register(step) => self.register(step, seen)?,
             Step::Allocate(step) => self.allocate(step, seen)?,
             Step::Finish { app, attempt, status } => {
                 let (_, token) = self.master(&app, attempt)?;
@@ -235,7 +244,8 @@ impl Stage {
             reported.push(RecoveredContainer { status: ContainerStatus::complete(container.id, *status), container });
         }
         for (&id, container) in &running {
-            reported.push(RecoveredContainer { status: ContainerStatus::running(id), container: container.clone() });
+            let container = self.names.latest(id).unwrap_or(container).clone();
+            reported.push(RecoveredContainer { status: ContainerStatus::running(id), container });
         }
         self.nodes.entry(node.to_owned()).or_default().running = running;
         Ok(reported)
@@ -247,6 +257,7 @@ impl Stage {
         if let Some(label) = &step.label {
             self.rm.at(self.now).label_host(&step.node, label)?;
         }
+        node.attributes = step.attributes;
         node.containers = self.containers(&step.node, &step.started, &step.exited, &step.vanished)?;
         let applications: Set<_> = node.containers.iter().map(|held| held.container.id.application()).collect();
         node.applications = applications.into_iter().collect();
@@ -259,8 +270,17 @@ impl Stage {
     fn heartbeat(&mut self, step: Heartbeat, seen: &mut Observation) -> Result<(), StepError> {
         let id = self.node_id(&step.node)?;
         let held = self.containers(&step.node, &step.started, &step.exited, &step.vanished)?;
+        let running = held.iter().filter(|held| held.status.state == ContainerState::Running);
+        let sizes = running.map(|held| &held.container.resource);
+        let allocated = sizes
+            .fold(Resource::ZERO, |sum, size| Resource::new(sum.memory_mb + size.memory_mb, sum.vcores + size.vcores));
+        let queue = QueueLoad { waiting: step.queue.0, capacity: step.queue.1, allocated };
+        let grown =
+            step.grown.iter().map(|(name, size)| Ok((self.names.container(name)?.id, self.names.resource(size)?)));
+        let extras = NodeExtras { queue, grown: grown.collect::<Result<_, StepError>>()? };
         let node = &mut self.nodes[&step.node];
         let mut heartbeat = NodeHeartbeat::new(id, node.response_id);
+        heartbeat.extras = Some(Box::new(extras));
         heartbeat.containers = held.into_iter().map(|held| held.status).collect();
         if step.healthy == Some(false) {
             heartbeat.health = NodeHealth::Unhealthy(Text::EMPTY);
@@ -273,6 +293,7 @@ impl Stage {
             NodeAction::Shutdown => seen.put("action", "SHUTDOWN"),
         }
         seen.names("kill", reply.stop.iter().filter_map(|&id| self.names.seen(id)));
+        reply.orders.iter().for_each(|orders| self.names.observe_orders(orders, seen));
         Ok(())
     }
 
@@ -289,6 +310,7 @@ impl Stage {
         (submission.lifetime, submission.reservation) =
             (step.lifetime.map(secs), step.reservation.map(|name| self.reservation_id(name)));
         submission.application_type = step.application_type.unwrap_or(submission.application_type);
+        submission.tags = step.tags.into_iter().collect();
         let user = step.user.unwrap_or_else(|| DEFAULT_USER.to_owned());
         let Some(new) = seen.reply(self.rm.at(self.now).new_application(&user)) else { return Ok(()) };
         seen.reply(self.rm.at(self.now).submit_application(&user, new.id, submission));
@@ -344,9 +366,12 @@ impl Stage {
         Ok((attempt, token.unwrap_or_default()))
     }
 
-    fn register(&mut self, app: &str, number: Option<u32>, seen: &mut Observation) -> Result<(), StepError> {
-        let (attempt, token) = self.master(app, number)?;
-        let result = self.rm.at(self.now).register_application_master(&token, RegisterRequest::default());
+    fn register(&mut self, step: Register, seen: &mut Observation) -> Result<(), StepError> {
+        let (attempt, token) = self.master(&step.app, step.attempt)?;
+        let constraints = step.constraints.into_iter().map(|(tag, text)| Ok((tag, constraint(&text)?)));
+        let request =
+            RegisterRequest { constraints: constraints.collect::<Result<_, StepError>>()?, ..Default::default() };
+        let result = self.rm.at(self.now).register_application_master(&token, request);
         let Some(reply) = seen.reply(result) else { return Ok(()) };
         self.response_ids.insert(attempt, 0);
         seen.put("maximum", self.names.amounts(&reply.maximum_allocation));
@@ -366,7 +391,15 @@ impl Stage {
                 .at(ask.at.as_deref().unwrap_or("*"))
                 .relax_locality(ask.relax.unwrap_or(true));
             record.node_label = ask.label;
+            record.execution_type =
+                if ask.opportunistic { ExecutionType::Opportunistic } else { ExecutionType::Guaranteed };
             request.asks.push(record);
+        }
+        for schedule in step.schedule {
+            request.scheduling_requests.push(self.names.scheduling_request(schedule)?);
+        }
+        for change in &step.updates {
+            request.updates.push(self.names.update_request(change)?);
         }
         for name in &step.release {
             request.release.push(self.names.container(name)?.id);
@@ -383,6 +416,7 @@ impl Stage {
         seen.names("nm_tokens", reply.nm_tokens.iter().map(|token| token.node.host.as_str()));
         seen.pairs("updated_nodes", reply.updated_nodes.iter().map(|node| (node.id.host.as_str(), node.state)));
         seen.names("preempt", reply.preemption_warnings.iter().map(|&id| self.names.name(id)));
+        self.names.observe_answers(reply.answers(), seen);
         seen.put("cluster_nodes", reply.cluster_nodes);
         if let Some(headroom) = &reply.headroom {
             seen.put("headroom", self.names.amounts(headroom));

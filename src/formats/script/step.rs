@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
@@ -24,11 +24,13 @@ pub(super) enum Step {
     RemoveNode { node: String },
     LabelNode { node: String, label: String },
     ResizeNode { node: String, resource: Amounts },
+    SetAttributes { node: String, attributes: BTreeMap<String, String> },
+    Signal { container: String, command: Command },
     Refresh(Refresh),
     Submit(Submit),
     MasterLaunched { app: String, attempt: Option<u32> },
     MasterLaunchFailed { app: String, attempt: Option<u32> },
-    Register { app: String, attempt: Option<u32> },
+    Register(Register),
     Allocate(Allocate),
     Finish { app: String, attempt: Option<u32>, status: Option<FinalStatus> },
     Kill { app: String },
@@ -94,6 +96,8 @@ pub(super) struct AddNode {
     pub(super) node: String,
     pub(super) rack: Option<String>,
     pub(super) label: Option<String>,
+    #[serde(default)]
+    pub(super) attributes: BTreeMap<Text, Text>,
     pub(super) resource: Amounts,
     #[serde(default)]
     pub(super) started: Vec<String>,
@@ -108,6 +112,11 @@ pub(super) struct AddNode {
 pub(super) struct Heartbeat {
     pub(super) node: String,
     pub(super) healthy: Option<bool>,
+    /// How many containers wait, and how many may.
+    #[serde(default)]
+    pub(super) queue: (u32, u32),
+    #[serde(default)]
+    pub(super) grown: Vec<(String, Amounts)>,
     #[serde(default)]
     pub(super) started: Vec<String>,
     #[serde(default)]
@@ -134,6 +143,18 @@ pub(super) struct Submit {
     pub(super) reservation: Option<String>,
     /// In seconds.
     pub(super) lifetime: Option<u64>,
+    #[serde(default)]
+    pub(super) tags: Vec<Text>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Register {
+    pub(super) app: String,
+    pub(super) attempt: Option<u32>,
+    /// Constraints as text, by allocation tag.
+    #[serde(default)]
+    pub(super) constraints: BTreeMap<Text, String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -143,6 +164,10 @@ pub(super) struct Allocate {
     pub(super) attempt: Option<u32>,
     #[serde(default)]
     pub(super) asks: Vec<Ask>,
+    #[serde(default)]
+    pub(super) schedule: Vec<Schedule>,
+    #[serde(default)]
+    pub(super) updates: Vec<Change>,
     #[serde(default)]
     pub(super) release: Vec<String>,
     #[serde(default)]
@@ -162,5 +187,47 @@ pub(super) struct Ask {
     pub(super) id: i64,
     pub(super) at: Option<String>,
     pub(super) relax: Option<bool>,
+    #[serde(default)]
+    pub(super) opportunistic: bool,
     pub(super) label: Option<Text>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Schedule {
+    pub(super) resource: Amounts,
+    pub(super) count: u32,
+    pub(super) priority: Option<i32>,
+    #[serde(default)]
+    pub(super) id: i64,
+    #[serde(default)]
+    pub(super) tags: Vec<Text>,
+    pub(super) constraint: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Change {
+    pub(super) container: String,
+    pub(super) kind: ChangeKind,
+    #[serde(default)]
+    pub(super) resource: Amounts,
+    pub(super) version: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub(super) enum Command {
+    OutputThreadDump,
+    GracefulShutdown,
+    ForcefulShutdown,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum ChangeKind {
+    Grow,
+    Shrink,
+    Promote,
+    Demote,
 }

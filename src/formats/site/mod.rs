@@ -31,15 +31,17 @@ const FAIR_PREFIX: &str = "yarn.scheduler.fair.";
 const FAIR_FILE_KEY: &str = "yarn.scheduler.fair.allocation.file";
 
 /// The keys of a site file that bear on who gets what. The others are about addresses, logs, NodeManagers and so on.
-const SCHEDULING_PREFIXES: [&str; 17] = [
+const SCHEDULING_PREFIXES: [&str; 19] = [
     "hadoop.security.group.mapping",
     "yarn.acl.",
     "yarn.cluster.",
     "yarn.node-labels.",
+    "yarn.nodemanager.opportunistic-containers-",
     "yarn.resource-types",
     "yarn.resourcemanager.application-tag-based-placement.",
     "yarn.resourcemanager.auto-update.",
     "yarn.resourcemanager.monitor.",
+    "yarn.resourcemanager.nm-container-queuing.",
     "yarn.resourcemanager.node-labels.",
     "yarn.resourcemanager.nodes.",
     "yarn.resourcemanager.opportunistic",
@@ -54,15 +56,13 @@ const SCHEDULING_PREFIXES: [&str; 17] = [
 const SERVER_PREFIXES: [&str; 2] = ["yarn.resourcemanager.scheduler.address", "yarn.resourcemanager.scheduler.client."];
 
 /// Features that are not supported, each with the value that turns it off and so calls for no remark.
-const SWITCHED_OFF: [(&str, &str); 7] = [
+const SWITCHED_OFF: [(&str, &str); 4] = [
     ("yarn.resourcemanager.application-tag-based-placement.enable", "false"),
-    ("yarn.resourcemanager.auto-update.containers", "false"),
-    ("yarn.resourcemanager.opportunistic-container-allocation.enabled", "false"),
-    ("yarn.resourcemanager.placement-constraints.handler", "disabled"),
     ("yarn.resourcemanager.submission-preprocessor.enabled", "false"),
     ("yarn.scheduler.configuration.store.class", "file"),
     ("yarn.scheduler.include-port-in-node-name", "false"),
 ];
+const NODE_QUEUE: &str = "yarn.nodemanager.opportunistic-containers-max-queue-length";
 const LABELS: &str = "yarn.node-labels.enabled";
 
 /// What a cluster's configuration files say about its ResourceManager and its queues.
@@ -85,6 +85,9 @@ pub struct Site {
     pub rm: RmConfig,
     /// The scheduler and its settings.
     pub scheduler: SchedulerConfig,
+    /// How many opportunistic containers may wait on each node, if the files say
+    /// (`yarn.nodemanager.opportunistic-containers-max-queue-length`).
+    pub node_queue_length: Option<u32>,
     /// The scheduling settings that have no effect, by file and line.
     pub unsupported: Vec<Unsupported>,
 }
@@ -220,6 +223,8 @@ impl Site {
         let is_under = |key: &str, prefixes: &[&str]| prefixes.iter().any(|prefix| key.starts_with(prefix));
         let is_scheduling = |key: &str| is_under(key, &SCHEDULING_PREFIXES) && !is_under(key, &SERVER_PREFIXES);
         unsupported.extend(remarks);
+        let queue = properties.get(NODE_QUEUE)?.map(|setting| setting.int()).transpose()?;
+        let node_queue_length = queue.map(|length| length.try_into().unwrap_or(0));
         for (key, off) in SWITCHED_OFF {
             let is_on = properties.get(key)?.is_some_and(|setting| !setting.trimmed().eq_ignore_ascii_case(off));
             unsupported.extend(is_on.then(|| properties.unsupported(key, NO_SUCH_FEATURE)));
@@ -230,7 +235,7 @@ impl Site {
         unsupported.extend(properties.remarks(|key, is_read| is_read || is_scheduling(key) || !is_site_key(key)));
         unsupported.sort();
         unsupported.dedup();
-        Ok(Self { rm, scheduler, unsupported })
+        Ok(Self { rm, scheduler, node_queue_length, unsupported })
     }
 }
 

@@ -6,7 +6,7 @@ use super::{SchedulerKind, resources};
 use crate::{
     formats::{Properties, Setting, SettingError, Unsupported},
     records::{Resource, Text, Timestamp, millis, secs},
-    rm::{ConfigError, ResourceManager, RmConfig, Storage},
+    rm::{ConfigError, PlacementHandler, ResourceManager, RmConfig, Storage},
     scheduler::Fifo,
     token::Secret,
 };
@@ -52,6 +52,22 @@ const VALUES: &[(&str, &str, Apply)] = &[
         Ok(c.reservation_smoothness(count(s)?))
     }),
     ("RM.max-completed-applications", "max_completed_applications", |c, s| Ok(c.max_completed_applications(count(s)?))),
+    ("RM.opportunistic-container-allocation.nodes-used", "opportunistic_nodes", |c, s| {
+        Ok(c.opportunistic_nodes(count(s)?))
+    }),
+    ("RM.opportunistic.max.container-allocation.per.am.heartbeat", "opportunistic_per_call", |c, s| {
+        Ok(c.opportunistic_per_call(s.int()?.try_into().ok().filter(|limit| *limit > 0)))
+    }),
+    ("RM.nm-container-queuing.sorting-nodes-interval-ms", "queue_ranking_interval", |c, s| {
+        Ok(c.queue_ranking_interval(millis(count(s)?)))
+    }),
+    ("RM.nm-container-queuing.queue-limit-stdev", "queue_limit_deviations", |c, s| {
+        Ok(c.queue_limit_deviations(s.float()?))
+    }),
+    ("RM.nm-container-queuing.min-queue-length", "min_queue_limit", |c, s| Ok(c.min_queue_limit(count(s)?))),
+    ("RM.nm-container-queuing.max-queue-length", "max_queue_limit", |c, s| Ok(c.max_queue_limit(count(s)?))),
+    ("RM.placement-constraints.handler", "placement_handler", |c, s| Ok(c.placement_handler(handler(s)?))),
+    ("RM.placement-constraints.retry-attempts", "placement_attempts", |c, s| Ok(c.placement_attempts(count(s)?))),
     ("yarn.app.attempt.diagnostics.limit.kc", "diagnostics_limit", |c, s| {
         Ok(c.diagnostics_limit(count::<usize>(s)?.saturating_mul(1024)))
     }),
@@ -66,6 +82,8 @@ const SWITCHES: &[(&str, Switch)] = &[
     ("yarn.fail-fast", RmConfig::fail_fast),
     ("RM.fail-fast", RmConfig::fail_fast),
     ("RM.am-scheduling.node-blacklisting-enabled", RmConfig::master_blacklisting),
+    ("RM.auto-update.containers", RmConfig::auto_update),
+    ("RM.opportunistic-container-allocation.enabled", RmConfig::opportunistic),
     ("RM.work-preserving-recovery.enabled", RmConfig::work_preserving),
     ("RM.recovery.enabled", |c, is_on| if is_on { c } else { c.storage(Storage::None) }),
 ];
@@ -97,6 +115,16 @@ pub(in crate::formats) fn read(
     for (key, switch) in SWITCHES {
         if let Some(is_on) = properties.boolean(&full(key))? {
             config = switch(config, is_on);
+        }
+    }
+    if let Some(setting) = properties.get(&full("RM.nm-container-queuing.load-comparator"))? {
+        match setting.trimmed() {
+            "QUEUE_LENGTH" => config = config.ranks_by_resources(false),
+            "QUEUE_LENGTH_THEN_RESOURCES" => config = config.ranks_by_resources(true),
+            "QUEUE_WAIT_TIME" => {
+                remarks.push(setting.unsupported("the nodes are ranked by the length of their queues"))
+            }
+            _ => return Err(setting.error("this is QUEUE_LENGTH, QUEUE_LENGTH_THEN_RESOURCES or QUEUE_WAIT_TIME")),
         }
     }
     // Labels do not come from properties, and FIFO would refuse them.
@@ -139,6 +167,15 @@ fn duration(setting: &Setting) -> Result<Duration, SettingError> {
         _ => None,
     });
     ms.map(millis).ok_or_else(|| setting.error(format_args!("{text:?} is not a time such as 600000, 600s or 10m")))
+}
+
+fn handler(setting: &Setting) -> Result<PlacementHandler, SettingError> {
+    match setting.trimmed() {
+        "disabled" => Ok(PlacementHandler::Disabled),
+        "scheduler" => Ok(PlacementHandler::Scheduler),
+        "placement-processor" => Ok(PlacementHandler::Processor),
+        _ => Err(setting.error("this is disabled, scheduler or placement-processor")),
+    }
 }
 
 fn version(setting: &Setting) -> Result<[u32; 3], SettingError> {

@@ -74,19 +74,6 @@ impl<'a> Collector<'a> {
         }
     }
 
-    pub(super) fn execution_type(&mut self, job: &str, key: &str, name: Option<Text>) -> Result<(), TraceError> {
-        match name.as_deref() {
-            None | Some("GUARANTEED") => {}
-            Some("OPPORTUNISTIC") => {
-                self.warn(format_args!("a task of job {job}"), "OPPORTUNISTIC is not supported, so it is GUARANTEED");
-            }
-            Some(other) => {
-                return Err(TraceError::new(key, format_args!("{other:?} is not GUARANTEED or OPPORTUNISTIC")));
-            }
-        }
-        Ok(())
-    }
-
     /// Refuses what would take the workload past a limit.
     pub(super) fn check_room(&self, key: &str, jobs: u64, tasks: u64, entries: u64) -> Result<(), TraceError> {
         let sums = [

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     apps::jobs::{Job, JobKind, Phase, Task},
-    records::Text,
+    records::{ExecutionType, Text},
 };
 
 pub(super) fn read(path: &Path, found: &mut Collector<'_>) -> Result<(), TraceError> {
@@ -51,8 +51,7 @@ fn job(object: Object<'_>, name: &Text, found: &mut Collector<'_>) -> Result<Job
         return Err(TraceError::new("job.tasks", "is missing or empty"));
     }
     for (index, entry) in entries.into_iter().enumerate() {
-        let task =
-            task(entry, name, so_far, found).map_err(|error| error.within(format_args!("task {}", index + 1)))?;
+        let task = task(entry, so_far, found).map_err(|error| error.within(format_args!("task {}", index + 1)))?;
         so_far += u64::from(task.count);
         tasks.push(task);
     }
@@ -67,8 +66,8 @@ fn job(object: Object<'_>, name: &Text, found: &mut Collector<'_>) -> Result<Job
     Ok(job)
 }
 
-/// One entry of the job `job`, which has `earlier` tasks before it.
-fn task(object: Object<'_>, job: &str, earlier: u64, found: &mut Collector<'_>) -> Result<Task, TraceError> {
+/// One entry of a job that has `earlier` tasks before it.
+fn task(object: Object<'_>, earlier: u64, found: &mut Collector<'_>) -> Result<Task, TraceError> {
     let count = count(object, "count")?;
     found.check_room("count", 0, count.saturating_add(earlier), 0)?;
     let given = |key| object.whole(key).map(|value| value.filter(|value| *value != -1).map(|value| (key, value)));
@@ -84,8 +83,16 @@ fn task(object: Object<'_>, job: &str, earlier: u64, found: &mut Collector<'_>) 
     task.request_id = object.whole("container.allocation.id")?.unwrap_or(-1);
     task.delay = time("container.request.delay", object.whole("container.request.delay")?.unwrap_or(0).max(0))?;
     object.whole("container.priority")?;
-    found.execution_type(job, "container.execution.type", object.text("container.execution.type")?)?;
+    task.execution_type = execution_type(object, "container.execution.type")?;
     Ok(task)
+}
+
+pub(super) fn execution_type(object: Object<'_>, key: &str) -> Result<ExecutionType, TraceError> {
+    match object.text(key)?.as_deref() {
+        None | Some("GUARANTEED") => Ok(ExecutionType::Guaranteed),
+        Some("OPPORTUNISTIC") => Ok(ExecutionType::Opportunistic),
+        Some(other) => Err(TraceError::new(key, format_args!("{other:?} is not GUARANTEED or OPPORTUNISTIC"))),
+    }
 }
 
 pub(super) fn phase(name: &str) -> Phase {

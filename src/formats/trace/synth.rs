@@ -11,11 +11,11 @@ use super::{
     Collector, TraceError,
     json::{self, Key, MAX_MILLIS, Object, required, time},
     nodes::{check_count, numbered_nodes},
-    sls::phase,
+    sls::{execution_type, phase},
 };
 use crate::{
     apps::jobs::{Host, Job, JobKind, Phase, Task},
-    records::{Resource, Text, millis},
+    records::{ExecutionType, Resource, Text, millis},
 };
 
 /// The least memory that a task is drawn with.
@@ -176,6 +176,7 @@ struct Class {
 
 struct Entry {
     phase: Phase,
+    execution_type: ExecutionType,
     /// The count, the time, the memory and the cores.
     samples: [Sample; 4],
 }
@@ -233,15 +234,14 @@ impl Class {
     fn read(object: Object<'_>, found: &mut Collector<'_>) -> Result<Self, TraceError> {
         let name = object.text("class_name")?.unwrap_or(Text::from_static("job"));
         let user = object.text("user_name")?.unwrap_or(Text::from_static("default"));
-        let class = format!("class {name}");
+
         if object.get("tasks").is_none() {
             let pair = |name: &str| Sample::pair(object, name);
-            let mut entry = |name: &str, letter: char| {
-                let key = format!("{name}_execution_type");
-                found.execution_type(&class, &key, object.text(&key)?)?;
+            let entry = |name: &str, letter: char| {
+                let execution_type = execution_type(object, &format!("{name}_execution_type"))?;
                 let (count, time) = (pair(&format!("{letter}tasks"))?, pair(&format!("{letter}time"))?);
                 let samples = [count, time, pair(&format!("{name}_max_memory"))?, pair(&format!("{name}_max_vcores"))?];
-                Ok::<_, TraceError>(Entry { phase: phase(name), samples })
+                Ok::<_, TraceError>(Entry { phase: phase(name), execution_type, samples })
             };
             let entries = vec![entry("map", 'm')?, entry("reduce", 'r')?];
             let reservation = Sample::Constant(object.real("chance_of_reservation")?.unwrap_or(0.0));
@@ -249,10 +249,10 @@ impl Class {
             return Ok(Self { name, user, kind: JobKind::MapReduce, seconds, reservation, deadline_factor, entries });
         }
         let entries = each(object, "tasks", |entry| {
-            found.execution_type(&class, "execution_type", entry.text("execution_type")?)?;
+            let execution_type = execution_type(entry, "execution_type")?;
             let sample = |key| Sample::read(entry, key);
             let samples = [sample("count")?, sample("time")?, sample("max_memory")?, sample("max_vcores")?];
-            Ok(Entry { phase: entry.text("type")?.map_or(Phase::Map, |name| phase(&name)), samples })
+            Ok(Entry { phase: entry.text("type")?.map_or(Phase::Map, |name| phase(&name)), execution_type, samples })
         })?;
         Ok(Self {
             name,
@@ -275,7 +275,9 @@ impl Class {
     ) -> Result<Job, TraceError> {
         let within_reason = |count: i64, least| millis(count.clamp(least, MAX_MILLIS).unsigned_abs());
         let (mut tasks, mut phases) = (Vec::new(), Vec::new());
-        for (index, Entry { phase, samples: [count, time, memory, vcores] }) in self.entries.iter().enumerate() {
+        for (index, Entry { phase, execution_type, samples: [count, time, memory, vcores] }) in
+            self.entries.iter().enumerate()
+        {
             let count = count.whole(dice).max(0).unsigned_abs();
             found.check_room("count", 0, 0, count.saturating_add(tasks.len() as u64))?;
             let size = Resource::new(memory.whole(dice).max(LEAST_MB), vcores.whole(dice).max(1));
@@ -286,7 +288,7 @@ impl Class {
             for _ in 0..count {
                 let mut task = Task::new(within_reason(time.whole(dice), 1)).size(size.clone());
                 task.host = hosts.get(dice.below(hosts.len() as u64) as usize).cloned();
-                (task.phase, task.request_id) = (*phase, request_id);
+                (task.phase, task.request_id, task.execution_type) = (*phase, request_id, *execution_type);
                 tasks.push(task);
             }
         }

@@ -127,7 +127,11 @@ impl World<'_> {
                 !want.is_choosy && want.at_least <= MOST_CONTAINERS && self.fits(&want.size, master.own.as_ref());
             waits |= is_plain && want.at_least > 0;
             if !is_plain && want.size != Resource::ZERO {
-                request.asks.push(ResourceRequest::new(Resource::ZERO, 0).priority(priority).request_id(id));
+                let withdrawal = match want.is_opportunistic && self.subject.config.opportunistic {
+                    true => ResourceRequest::new(want.size.clone(), 0).opportunistic(),
+                    false => ResourceRequest::new(Resource::ZERO, 0),
+                };
+                request.asks.push(withdrawal.priority(priority).request_id(id));
             }
         }
 
@@ -180,7 +184,9 @@ impl World<'_> {
             }
             None => None,
         };
-        if let Some(awaited) = awaited.filter(|_| !self.is_held_by_a_limit(id)) {
+        if let Some(awaited) =
+            awaited.filter(|_| !self.is_held_by_a_limit(id) && !master.is_some_and(|it| self.is_own_obstacle(it)))
+        {
             let detail = format_args!("{id} is alone on a cluster with room for it, and waits for ever for {awaited}");
             self.require(false, "work that fits is never placed", detail);
         }

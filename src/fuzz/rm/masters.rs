@@ -15,9 +15,10 @@ use crate::{
         RegisterError, RegisterRequest, next_response_id,
     },
     records::{
-        AmRmToken, AttemptId, Container, ContainerId, ExitStatus, FinalStatus, Place, Resource, ResourceRequest, Text,
+        AmRmToken, AttemptId, Container, ContainerId, ExecutionType, ExitStatus, FinalStatus, Place, Resource,
+        ResourceRequest, Text, UpdateKind,
     },
-    rm::{LaunchMaster, RmInput},
+    rm::{LaunchMaster, PlacementHandler, RmInput},
 };
 
 pub(super) struct Master {
@@ -36,6 +37,10 @@ pub(super) struct Master {
     pub(super) blacklist: BTreeSet<Text>,
     /// The containers whose ends it is owed, each with whether it is still to be started.
     pub(super) holds: BTreeMap<ContainerId, bool>,
+    /// The kinds of update that it has ever asked for, by container.
+    pub(super) updates: BTreeSet<(ContainerId, UpdateKind)>,
+    /// Growths that it will show to their nodes when it next starts containers.
+    pub(super) unshown: Vec<Container>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,6 +64,7 @@ pub(super) struct Want {
     at_most: u32,
     /// Whether an ask for a host or rack could stand in the way.
     pub(super) is_choosy: bool,
+    pub(super) is_opportunistic: bool,
     has_places: bool,
     least_memory: Option<i64>,
     /// The hosts that have been blacklisted since before the key was first used. No hold can date from before that.
@@ -67,7 +73,7 @@ pub(super) struct Want {
 
 impl Master {
     pub(super) fn unmanaged(attempt: AttemptId, token: AmRmToken) -> Self {
-        let (wants, blacklist, holds) = Default::default();
+        let (wants, blacklist, holds, updates, unshown) = Default::default();
         Self {
             attempt,
             token,
@@ -79,6 +85,8 @@ impl Master {
             wants,
             blacklist,
             holds,
+            updates,
+            unshown,
         }
     }
 
@@ -88,13 +96,21 @@ impl Master {
         *self = Self { own: self.own.take(), life, ..Self::unmanaged(self.attempt, self.token.clone()) };
     }
 
-    fn note_asks(&mut self, request: &AllocateRequest) {
+    fn note_asks(&mut self, request: &AllocateRequest, handler: PlacementHandler) {
+        self.updates.extend(request.updates.iter().map(|it| (it.container, it.update.kind())));
+        for scheduled in &request.scheduling_requests {
+            let want = self.wants.entry((scheduled.priority, scheduled.request_id)).or_default();
+            want.at_most = scheduled.count + if handler == PlacementHandler::Processor { want.at_most } else { 0 };
+        }
         self.blacklist.extend(request.blacklist.iter().cloned());
         self.blacklist.retain(|host| !request.unblacklist.contains(host));
         for ask in &request.asks {
             let barred = || Want { barred: self.blacklist.clone(), ..Want::default() };
             let want = self.wants.entry((ask.priority, ask.request_id)).or_insert_with(barred);
-            want.least_memory = Some(ask.resource.memory_mb.min(want.least_memory.unwrap_or(i64::MAX)));
+            want.is_opportunistic |= ask.execution_type == ExecutionType::Opportunistic;
+            // An opportunistic ask that is too large is cut to the maximum.
+            let least = if want.is_opportunistic { 0 } else { ask.resource.memory_mb };
+            want.least_memory = Some(least.min(want.least_memory.unwrap_or(i64::MAX)));
             let has_other_entries = want.has_places || (ask.place != Place::Any && want.at_most > 0);
             want.is_choosy |= !ask.relax_locality || (has_other_entries && ask.resource != want.size);
             want.size = ask.resource.clone();
@@ -228,6 +244,7 @@ impl World<'_> {
             let is_unstarted = self.start_on_node(id).is_none();
             self.masters[index].holds.insert(id, is_unstarted);
         }
+        std::mem::take(&mut self.masters[index].unshown).iter().for_each(|container| self.update_on_node(container));
     }
 
     fn register(&mut self, index: usize) -> Option<()> {
@@ -330,11 +347,12 @@ impl World<'_> {
         // A grant counts against the totals from before the call if they allow it, and else against the new ones.
         let master = &mut self.masters[index];
         let mut is_older = |container: &Container| {
-            let want = master.wants.get_mut(&(container.priority, container.request_id));
+            let is_guaranteed = container.execution_type == ExecutionType::Guaranteed;
+            let want = master.wants.get_mut(&(container.priority, container.request_id)).filter(|_| is_guaranteed);
             want.and_then(|want| want.at_most.checked_sub(1).map(|fewer| want.at_most = fewer)).is_some()
         };
         let older: Vec<_> = reply.allocated.iter().map(&mut is_older).collect();
-        master.note_asks(request);
+        master.note_asks(request, self.subject.config.placement_handler);
         for (container, is_older) in reply.allocated.iter().zip(older) {
             self.check_grant(index, container, is_older);
         }
@@ -344,6 +362,8 @@ impl World<'_> {
             self.progress += u64::from(self.masters[index].holds.remove(&status.id).is_some());
             self.ended.insert(status.id);
         }
+        reply.allocated.iter().for_each(|container| self.check_constraint(index, container));
+        reply.answers().updated.iter().for_each(|updated| self.hear_of_update(index, updated));
         let master = &mut self.masters[index];
         master.wants.values_mut().for_each(|want| want.barred.retain(|host| master.blacklist.contains(host)));
         master.token = reply.master_token.clone().unwrap_or_else(|| master.token.clone());
@@ -377,7 +397,7 @@ impl World<'_> {
 }
 
 impl Near {
-    fn asks(self, ask: &ResourceRequest) -> Vec<ResourceRequest> {
+    pub(super) fn asks(self, ask: &ResourceRequest) -> Vec<ResourceRequest> {
         let places: &[_] = match self {
             Self::Anywhere => &[("*", true)],
             Self::Preferring => &[("n1", true), ("/r0", true), ("*", true)],

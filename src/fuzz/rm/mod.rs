@@ -3,6 +3,7 @@
 mod clients;
 mod ending;
 mod masters;
+mod negotiation;
 mod nodes;
 mod steps;
 mod world;
@@ -22,7 +23,7 @@ use crate::{
     host::RmSetup,
     protocol::{RmCall, Service},
     records::{ResourceTypes, Text, Unit},
-    rm::{RecoverError, ResourceManager, RmConfig, RmInput, RmOutput},
+    rm::{PlacementHandler, RecoverError, ResourceManager, RmConfig, RmInput, RmOutput},
     scheduler::{Fifo, Policy},
 };
 
@@ -69,13 +70,18 @@ where
     Fuzzer::new(Rm {
         start: Box::new(move |setup| Ok(Box::new(start(setup)?))),
         policy: Box::new(|| Box::new(Fifo::new())),
-        config: RmConfig::default().resource_types(types).max_attempts(3),
+        config: RmConfig::default()
+            .resource_types(types)
+            .max_attempts(3)
+            .opportunistic(true)
+            .placement_handler(PlacementHandler::Scheduler),
         queues: vec![Text::from_static("default")],
     })
 }
 
 impl Fuzzer<Rm> {
-    /// The ResourceManager's settings. Default: Hadoop's, with a resource `gpu` and three attempts.
+    /// The ResourceManager's settings. Default: Hadoop's, with a resource `gpu`, three attempts, opportunistic
+    /// containers, and the scheduler as the handler of constraints.
     pub fn rm_config(mut self, config: RmConfig) -> Self {
         self.subject.config = config;
         self

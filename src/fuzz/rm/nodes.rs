@@ -9,12 +9,12 @@ use super::{
 };
 use crate::{
     protocol::{
-        Machine, NodeAction, NodeHealth, NodeHeartbeat, NodeHeartbeatResponse, NodeKeys, NodeRegistration,
-        RecoveredContainer, ResourceTracker, next_response_id,
+        Machine, NodeAction, NodeExtras, NodeHealth, NodeHeartbeat, NodeHeartbeatResponse, NodeKeys, NodeRegistration,
+        QueueLoad, RecoveredContainer, ResourceTracker, next_response_id,
     },
     records::{
-        ApplicationId, ApplicationState::Finished, Container, ContainerId, ContainerState, ContainerStatus, ExitStatus,
-        NodeId, Resource,
+        ApplicationId, ApplicationState::Finished, Container, ContainerId, ContainerState, ContainerStatus,
+        ExecutionType, ExitStatus, NodeId, Resource,
     },
     rm::{Grace, RmInput},
     scheduler::{Books, NodeKey},
@@ -40,6 +40,8 @@ pub(super) struct Node {
     /// What runs on it, and what has ended but is not yet to be forgotten.
     tenants: BTreeMap<ContainerId, Tenant>,
     applications: BTreeSet<ApplicationId>,
+    /// The growths that its next heartbeat confirms.
+    grown: Vec<(ContainerId, Resource)>,
     /// For how many rounds it has run more than it has room for.
     overbooked: u32,
 }
@@ -64,6 +66,7 @@ impl Node {
             last: None,
             tenants: BTreeMap::new(),
             applications: BTreeSet::new(),
+            grown: Vec::new(),
             overbooked: 0,
         };
         (0..4).map(node).collect()
@@ -80,6 +83,16 @@ impl Node {
         }
     }
 
+    fn update(&mut self, container: &Container) {
+        let held = self.tenants.get_mut(&container.id).map(|tenant| &mut tenant.held.container);
+        if let Some(held) = held.filter(|held| held.version < container.version) {
+            if held.resource.memory_mb < container.resource.memory_mb {
+                self.grown.push((container.id, container.resource.clone()));
+            }
+            *held = container.clone();
+        }
+    }
+
     fn health(&self) -> NodeHealth {
         if self.is_healthy { NodeHealth::Healthy } else { NodeHealth::Unhealthy("its disks are full".into()) }
     }
@@ -87,12 +100,22 @@ impl Node {
     fn heartbeat(&self) -> NodeHeartbeat {
         let containers = self.tenants.values().map(|tenant| tenant.held.status.clone()).collect();
         let (node, response_id) = (self.id.clone(), self.response_id);
-        NodeHeartbeat { node, response_id, health: self.health(), containers, keys: self.keys, extras: None }
+        // Whatever it is given starts at once.
+        let extras = NodeExtras { queue: QueueLoad { capacity: 3, ..QueueLoad::default() }, grown: self.grown.clone() };
+        NodeHeartbeat {
+            node,
+            response_id,
+            health: self.health(),
+            containers,
+            keys: self.keys,
+            extras: Some(Box::new(extras)),
+        }
     }
 
     fn switch_off(&mut self) {
         (self.is_up, self.last) = (false, None);
         self.tenants.clear();
+        self.grown.clear();
         self.applications.clear();
     }
 }
@@ -262,6 +285,11 @@ impl World<'_> {
         }
         let node = &mut self.nodes[index];
         node.response_id = got;
+        node.grown.clear();
+        for orders in reply.orders.iter() {
+            orders.update.iter().for_each(|container| node.update(container));
+            orders.signal.iter().for_each(|(id, _)| node.end(*id, ExitStatus(137)));
+        }
         node.keys = reply.keys.as_ref().map(|keys| keys.ids()).or(node.keys);
         reply.stop.iter().for_each(|&id| node.end(id, ExitStatus::KILLED_BY_RESOURCEMANAGER));
         let was_reported = |id| sent.containers.iter().any(|it| it.id == id && it.state == ContainerState::Complete);
@@ -304,7 +332,8 @@ impl World<'_> {
             tenant.outlived = if has_ended { tenant.outlived + 1 } else { 0 };
             zombie = zombie.or((tenant.outlived > GRACE_ROUNDS).then_some(id));
         }
-        let used = node.running().map(|container| container.resource.memory_mb).fold(0, i64::saturating_add);
+        let guaranteed = node.running().filter(|container| container.execution_type == ExecutionType::Guaranteed);
+        let used = guaranteed.map(|container| container.resource.memory_mb).fold(0, i64::saturating_add);
         let capacity = node.capacity.as_ref().map_or(0, |capacity| capacity.memory_mb);
         // After a restart a node may bring back containers that had been written off. It is not to get more then.
         let has_new = node.running().any(|container| self.granted[&container.id].1 == self.epoch);
@@ -327,6 +356,10 @@ impl World<'_> {
             node.applications.insert(id.application());
         }
         Some(node.epoch == *epoch)
+    }
+
+    pub(super) fn update_on_node(&mut self, container: &Container) {
+        self.nodes.iter_mut().for_each(|node| node.update(container));
     }
 
     pub(super) fn end_on_node(&mut self, id: ContainerId, status: ExitStatus) {

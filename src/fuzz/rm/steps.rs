@@ -30,6 +30,7 @@ const MEMORY: Slot = amount(&[1024, 1024, 512, 1500, 2048, 4096, 8192]);
 const CORES: Slot = amount(&[1, 1, 1, 2, 4]);
 const GPUS: Slot = amount(&[0, 0, 0, 0, 0, 1]);
 const COUNT: Slot = Slot::number(&[1, 2, 2, 0, 5, 12]).odd(&[i32::MAX as i64, u32::MAX as i64]);
+const FEW: Slot = Slot::number(&[1, 2, 2, 0, 5]).within(0, 12);
 const PRIORITY: Slot = integer(&[0, 0, 1, 2]);
 const REQUEST_ID: Slot = amount(&[0, 0, 7]);
 const STATUS: Slot = integer(&[0, 1, 1, 137, -100, -102, -1000]);
@@ -68,6 +69,19 @@ words! {
 }
 
 words! {
+    /// What must hold of the node of a tagged container.
+    Rule {
+        Freely = "freely",
+        /// None with its tag is there.
+        Apart = "apart",
+        /// One with the first tag, of any application, is in its rack.
+        Following = "following",
+        /// It is the first or second with its tag in its rack.
+        Thinly = "thinly",
+    } usually Apart Apart Freely Following Thinly
+}
+
+words! {
     /// What a node says of a container that need not be its own, or exist.
     Claim { Runs = "runs", Ended = "ended" } usually Runs Ended
 }
@@ -93,6 +107,16 @@ verbs! {
     Often 1 "master {k} shows a forged token" => Forge { master: usize = PICK };
     Often 4 "master {k} starts its containers" => Start { master: usize = PICK };
     Often 5 "master {k} releases container {k}" => Release { master: usize = PICK, container: usize = PICK };
+    Often 4 "master {k} asks for {n} opportunistic of {n} MB {place}" => AskSpare {
+        master: usize = PICK, count: u32 = COUNT, memory: i64 = Slot::number(&[1024, 512, 4096]).within(1, 8192),
+        near: Near = Near::SLOT,
+    };
+    Often 4 "master {k} schedules {n} with tag {k} {rule}" =>
+        Schedule { master: usize = PICK, count: u32 = FEW, tag: usize = USER, rule: Rule = Rule::SLOT };
+    Often 4 "master {k} resizes container {k} to {n} MB" =>
+        Resize { master: usize = PICK, container: usize = PICK, memory: i64 = MEMORY };
+    Often 4 "master {k} promotes or demotes container {k}" => Retype { master: usize = PICK, container: usize = PICK };
+    Often 1 "master {k} has container {k} signalled" => Signal { master: usize = PICK, container: usize = PICK };
     Often 3 "master {k} blacklists node {k}" => Blacklist { master: usize = PICK, node: usize = NODE };
     Often 1 "master {k} allows node {k} again" => Unblacklist { master: usize = PICK, node: usize = NODE };
     Often 3 "master {k} unregisters" => Finish { master: usize = PICK };

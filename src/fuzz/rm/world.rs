@@ -131,6 +131,9 @@ impl<'a> World<'a> {
                 self.is_honest = false;
                 self.tell(RmInput::Persisted(WriteId(seq)));
             }
+            Op::AskSpare { .. } | Op::Schedule { .. } | Op::Resize { .. } | Op::Retype { .. } | Op::Signal { .. } => {
+                self.negotiate(op)?
+            }
             _ => self.act_as_client(op).or_else(|| self.act_as_master(op)).or_else(|| self.act_as_node(op))?,
         }
         Some(())

@@ -2,8 +2,10 @@
 
 use super::{Capacity, Order, math::Math, waiting::Master};
 use crate::{
-    records::ExecutionType,
-    scheduler::{Allocation, Amounts, AppKey, AskKey, Books, Change, ContainerKey, Ended, Hold, NodeKey, Partition},
+    records::{ExecutionType, UpdateKind},
+    scheduler::{
+        Allocation, Amounts, AppKey, AskKey, Books, Change, ContainerKey, Ended, Hold, NodeKey, Partition, Updated,
+    },
 };
 
 impl Capacity {
@@ -33,6 +35,8 @@ impl Capacity {
             Change::Priority { app, .. } => self.follow_priority(app, books),
             Change::Total { app, key, partition, was_open } => self.follow_total(app, key, partition, was_open, books),
             Change::Recovered(container) => self.recover(container, books),
+            Change::Placed(container, _) => self.follow_placed(container, books),
+            Change::Updated(updated) => self.follow_update(updated, books),
             Change::Ended(ended) => self.refund::<false>(ended, books),
             Change::HoldDropped(node, hold) => self.refund_hold(node, hold, books),
             _ => {}
@@ -93,7 +97,8 @@ impl Capacity {
         books: &'a Books,
     ) -> Option<&'a Amounts> {
         let (application, granted) = (books.application(key)?, books.container(container)?);
-        if application.demand().is_empty() {
+        // In Hadoop, a scheduling request that has been met keeps its user among those who want more.
+        if application.demand().is_blank() {
             self.set_wanting(key, false);
         }
         let attempt = self.apps[key].attempt.as_mut()?;
@@ -110,8 +115,8 @@ impl Capacity {
     fn follow_total(&mut self, key: AppKey, ask: AskKey, partition: Partition, was_open: bool, books: &Books) {
         let Some(application) = books.application(key) else { return };
         let demand = application.demand();
-        if demand.is_empty() || (!was_open && demand.get(ask).is_some()) {
-            self.set_wanting(key, !demand.is_empty());
+        if demand.is_blank() || (!was_open && demand.get(ask).is_some()) {
+            self.set_wanting(key, !demand.is_blank());
         }
         if !self.earmarks.is_empty() && demand.get(ask).is_none() {
             self.drop_earmarks(|_, earmark| (earmark.app, earmark.key) == (key, ask));
@@ -155,6 +160,22 @@ impl Capacity {
         self.settle::<false>(hold.app, partition, &hold.size, true, books);
     }
 
+    fn follow_placed(&mut self, key: ContainerKey, books: &Books) {
+        let Some((container, partition)) = charged(key, books) else { return };
+        self.note_grant(container.app(), AskKey::new(container.priority(), container.request_id()), key, books);
+        self.settle::<false>(container.app(), partition, container.size(), false, books);
+    }
+
+    fn follow_update(&mut self, updated: &Updated, books: &Books) {
+        if let Some((room, _)) = &updated.room {
+            self.once_held.swap_remove(room);
+        }
+        // A growth refunds nothing, but as in Hadoop it makes the user limits stale.
+        if updated.kind == UpdateKind::Grow || updated.released != Amounts::ZERO {
+            self.settle::<false>(updated.app, updated.partition, &updated.released, true, books);
+        }
+    }
+
     fn recover(&mut self, key: ContainerKey, books: &Books) {
         let Some((container, partition)) = charged(key, books) else { return };
         self.charge(container.app(), partition, container.size(), false, books);
@@ -192,6 +213,6 @@ impl Capacity {
 /// A container that counts for its user, with the partition that it counts in.
 pub(super) fn charged(key: ContainerKey, books: &Books) -> Option<(&Allocation, Partition)> {
     let container = books.container(key)?;
-    let counts = container.is_live() && container.execution_type() == ExecutionType::Guaranteed;
+    let counts = container.is_live() && container.is_guaranteed();
     Some((container, books.node(container.node()).filter(|_| counts)?.partition()))
 }

@@ -21,7 +21,11 @@ pub(super) struct Earmark {
 
 /// What a node will have free once the containers that have ended are gone.
 fn coming_room(node: &Node, books: &Books) -> Amounts {
-    let ended = node.containers().iter().filter_map(|key| books.container(*key)).filter(|own| !own.is_live());
+    let ended = node
+        .containers()
+        .iter()
+        .filter_map(|key| books.container(*key))
+        .filter(|own| !own.is_live() && own.is_guaranteed());
     ended.map(Allocation::size).fold(node.free().clone(), |room, size| &room + size)
 }
 
@@ -65,7 +69,8 @@ impl Capacity {
             let Some((node, application)) = books.node(key).zip(books.application(earmark.app)) else { continue };
             let place = application.demand().get(earmark.key).and_then(|ask| nearest(ask, node, fit));
             let Some((level, size)) = place.filter(|_| !application.blacklists(node)) else { continue };
-            if !self.is_within_limits(&earmark, size, books) {
+            let is_allowed = books.allows(application.demand().terms(earmark.key), application.id(), node);
+            if !(is_allowed && self.is_within_limits(&earmark, size, books)) {
                 continue;
             }
             if fit.allows(size, node.free()) {

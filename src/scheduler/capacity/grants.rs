@@ -2,10 +2,13 @@
 
 use super::{
     Capacity,
+    math::Math,
     offer::Proposal,
     placing::{Action, Step, by_locality, patience},
+    tree::used,
+    user_limit::Mode,
 };
-use crate::scheduler::{Amounts, Locality, NodeKey, Transaction};
+use crate::scheduler::{Amounts, AppKey, Books, Locality, MoveError, NodeKey, Partition, Transaction};
 
 impl Capacity {
     /// Returns `None` if the books refuse.
@@ -44,6 +47,21 @@ impl Capacity {
         Some(())
     }
 
+    /// Whether a container that the host has placed finds its user within their limit, and leaves each queue within its
+    /// ceiling.
+    pub(super) fn agrees_to(&mut self, key: AppKey, partition: Partition, size: &Amounts, books: &Books) -> bool {
+        let math = Math::new(self.config.calculator, books);
+        let Some(app) = self.apps.get_mut(key) else { return false };
+        let (queue, (leaf, terms)) = (app.queue, self.queues[app.queue].split(partition, Mode::Own, math, books));
+        app.touch(&mut leaf.users);
+        let has_room = leaf.users.passed_limit(app.user, terms, math).is_none();
+        self.changes += 1;
+        has_room
+            && self.lineage(queue).all(|(key, queue)| {
+                math.fits(&(&used(books, key, partition) + size), &queue.shares[partition.index()].ceiling)
+            })
+    }
+
     pub(super) fn drop_hold(&mut self, node: NodeKey, txn: &mut Transaction<'_>) {
         if let Some(hold) = txn.unhold(node) {
             self.refund_hold(node, &hold, txn.books());
@@ -73,6 +91,7 @@ impl Capacity {
                 self.reorder::<false>(self.apps[app].queue, txn.books());
                 self.stir(txn.books());
             }
+            Some(Err(MoveError::Constraint)) => {}
             _ => chances.count_retry(),
         }
     }

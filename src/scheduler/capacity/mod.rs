@@ -211,6 +211,10 @@ impl Policy for Capacity {
         headroom.unwrap_or_default()
     }
 
+    fn may_place(&mut self, app: AppKey, node: NodeKey, size: &Amounts, books: &Books) -> bool {
+        books.node(node).is_some_and(|node| self.agrees_to(app, node.partition(), size, books))
+    }
+
     fn keeps_hold_on_resize(&self) -> bool {
         false
     }

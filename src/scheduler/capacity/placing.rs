@@ -214,7 +214,9 @@ impl Attempt {
             if is_lent && (!is_unlabelled || (chances.unlabelled_misses as usize) < nodes) {
                 return Verdict::Pass;
             }
-            if offer.math.known(ask.partition()) != offer.asked() {
+            if offer.math.known(ask.partition()) != offer.asked()
+                || !offer.books.allows(app.demand().terms(key), app.id(), offer.node)
+            {
                 continue;
             }
             if app.blacklists(offer.node) {

@@ -181,7 +181,10 @@ impl<'a> Plan<'a> {
             let application = books.application(app)?;
             'asks: for (key, ask) in application.demand().iter().filter(|(_, ask)| ask.partition() == partition) {
                 let (wish, mut own) = (Wish { leaf, app, key, application, ask }, Search::default());
-                let is_plain = ask.places() == 0 && ask.any().relax && !application.has_blacklist();
+                let is_plain = ask.places() == 0
+                    && ask.any().relax
+                    && !application.has_blacklist()
+                    && application.demand().terms(key).is_none();
                 let search = if is_plain { shared(&mut searches, &ask.any().size) } else { &mut own };
                 while self.served.get(&(app, key)).copied().unwrap_or(0) < ask.any().count {
                     if !math.has_some(&allowance) || !math.less(&self.used(leaf), self.guarantee(leaf)) {
@@ -268,7 +271,8 @@ impl<'a> Plan<'a> {
             .books
             .node(node)
             .filter(|node| node.partition() == self.partition && !wish.application.blacklists(node))?;
-        Some(nearest(wish.ask, node, self.policy.node_fit())?.1.clone())
+        let is_allowed = self.books.allows(wish.application.demand().terms(wish.key), wish.application.id(), node);
+        Some(nearest(wish.ask, node, self.policy.node_fit()).filter(|_| is_allowed)?.1.clone())
     }
 
     /// Takes what it needs to for a wish to fit `node` and its queues, or nothing if that cannot be done.

@@ -47,7 +47,7 @@ use self::{
 };
 use super::{
     Admission, Amounts, AppKey, AskKey, AskUpdate, Blocked, Books, Change, NodeKey, Policy, QueueKey, QueueRight,
-    Rejection, ReservationRules, Share, Transaction, User, capacity::Calculator,
+    Rejection, ReservationRules, Share, Transaction, Updates, User, capacity::Calculator,
 };
 use crate::{
     collections::{Map, Set},
@@ -172,6 +172,7 @@ impl Policy for Fair {
     fn changed(&mut self, change: Change<'_>, books: &Books) {
         match change {
             Change::Ended(ended) => self.note_ended(ended, books),
+            Change::Updated(updated) => self.note_updated(updated, books),
             Change::Total { app, key, was_open, .. } => self.note_total(app, key, was_open, books),
             Change::Place { app, entry } => self.note_place(app, entry),
             Change::Demand(key) => {
@@ -254,6 +255,14 @@ impl Policy for Fair {
 
     fn maximum_allocation(&self, queue: &str, books: &Books) -> Option<Amounts> {
         self.queues[self.find(queue, books)?].terms.max_container.clone()
+    }
+
+    fn updates(&self) -> Updates {
+        Updates::ExecutionType
+    }
+
+    fn takes_constraints(&self) -> bool {
+        false
     }
 
     fn supports_labels(&self) -> bool {

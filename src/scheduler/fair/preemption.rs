@@ -11,7 +11,7 @@ use super::{
 use crate::{
     collections::{Map, Members},
     records::Timestamp,
-    scheduler::{Amounts, AppKey, Books, ContainerKey, Ended, NodeKey, Partition, Transaction},
+    scheduler::{Amounts, AppKey, Books, ContainerKey, Ended, NodeKey, Partition, Transaction, Updated},
 };
 
 /// The containers that have been warned, and the room that is promised.
@@ -151,13 +151,25 @@ impl Fair {
     }
 
     #[inline]
-    pub(super) fn note_ended(&mut self, ended: &Ended, books: &Books) {
+    /// A victim that has changed is no longer the one that was chosen.
+    pub(super) fn note_updated(&mut self, updated: &Updated, books: &Books) {
+        self.pardon(updated.app, updated.key, &updated.was);
+        updated.room.iter().for_each(|(room, size)| self.pardon(updated.app, *room, size));
+        self.touch(updated.app, books);
+    }
+
+    #[inline]
+    fn pardon(&mut self, app: AppKey, container: ContainerKey, size: &Amounts) {
         if !self.victims.doomed.is_empty()
-            && let Some(kill) = self.victims.doomed.swap_remove(&ended.key)
+            && let Some(kill) = self.victims.doomed.swap_remove(&container)
         {
             self.victims.kills.remove(&kill);
-            self.apps[ended.app].doomed -= &ended.size;
+            self.apps[app].doomed -= size;
         }
+    }
+
+    pub(super) fn note_ended(&mut self, ended: &Ended, books: &Books) {
+        self.pardon(ended.app, ended.key, &ended.size);
         if ended.was_unseen {
             self.apps[ended.app].attempt.outline = None;
         }

@@ -32,8 +32,12 @@ struct Goal<'a> {
     barren: &'a mut Members<NodeKey>,
 }
 
+/// Those that take up room on a node.
 fn containers<'a>(on: &'a Node, books: &'a Books) -> impl Iterator<Item = (ContainerKey, &'a Allocation)> {
-    on.containers().iter().filter_map(|key| Some((*key, books.container(*key)?)))
+    on.containers()
+        .iter()
+        .filter_map(|key| Some((*key, books.container(*key)?)))
+        .filter(|(_, found)| found.is_guaranteed())
 }
 
 impl Fair {
@@ -207,7 +211,8 @@ impl Fair {
     fn stops_at_once(&self, heir: AppKey, on: &Node, books: &Books) -> bool {
         let met = on.containers().iter().filter(|key| !self.victims.is_doomed(**key));
         let verdicts = met.filter_map(|&key| {
-            let found = books.container(key).filter(|found| self.apps.contains_key(found.app()))?;
+            let found =
+                books.container(key).filter(|found| found.is_guaranteed() && self.apps.contains_key(found.app()))?;
             let is_taken = found.is_live() && found.app() != heir && self.can_spare(key, found, &Amounts::ZERO, books);
             Some((self.is_master(key, found), is_taken))
         });

@@ -10,7 +10,8 @@ use super::{
 };
 use crate::{
     collections::{Map, Set},
-    records::{Container, Place, Resource, ResourceRequest, Text},
+    protocol::{AllocateRequest, Answers},
+    records::{Container, ExecutionType, Place, Resource, ResourceRequest, Text},
     scheduler::AskKey,
     sim::Trap,
 };
@@ -71,7 +72,8 @@ impl Asks {
         self.open
     }
 
-    /// The RM has taken `asks`, and replied with `grants`, which it had made before. `prompt` is the news, if any, that
+    /// The RM has taken `asks`, and replied with `grants`, of which it had made the guaranteed ones before.
+    /// `prompt` is the news, if any, that
     /// the AM may be answering. Returns the keys whose totals went up.
     pub(super) fn served(
         &mut self,
@@ -81,19 +83,14 @@ impl Asks {
         prompt: Option<&Cause>,
     ) -> Vec<AskKey> {
         let mut changes = last_totals(case, asks);
-        for container in grants {
-            if let Some((_, unseen)) = changes.get_mut(&key_of(container)) {
-                *unseen += 1;
-            } else if let Some(total) = self.totals.get_mut(&key_of(container)) {
-                self.open -= u64::from(total.open > 0);
-                (total.open, total.served) = (total.open.saturating_sub(1), total.served.saturating_add(1));
-                total.debt.take_if(|(_, debt)| matches!(debt, Debt::Lacks { .. }));
-                // These were not on their way when the total was lowered. They come of its not being corrected.
-                if let Some(Cause::Lowered { at, total: count, unseen }) = total.surplus {
-                    total.surplus = Some(Cause::Crossed { at, total: count, unseen });
-                }
+        let is_guaranteed = |container: &&Container| container.execution_type == ExecutionType::Guaranteed;
+        for container in grants.iter().filter(is_guaranteed) {
+            match changes.get_mut(&key_of(container)) {
+                Some((_, unseen)) => *unseen += 1,
+                None => self.granted(container),
             }
         }
+
         let closed: Set<_> = totals(asks).filter(|ask| ask.count == 0).map(key).collect();
         let mut raised = Vec::new();
         for (&key, &(ask, unseen)) in &changes {
@@ -108,6 +105,7 @@ impl Asks {
             }
         }
         self.note_places(case, asks, &changes);
+        grants.iter().filter(|container| !is_guaranteed(container)).for_each(|container| self.granted(container));
         if !changes.is_empty() && !case.record.met.contains(Trap::TwoSizesAtOnePriority) {
             let (last, _) = changes[changes.len() - 1];
             let differs = |key: &AskKey, total: &Total| key.priority == last.priority && total.size != last.resource;
@@ -117,6 +115,37 @@ impl Asks {
             }
         }
         raised
+    }
+
+    fn granted(&mut self, container: &Container) {
+        let Some(total) = self.totals.get_mut(&key_of(container)) else { return };
+        self.open -= u64::from(total.open > 0);
+        (total.open, total.served) = (total.open.saturating_sub(1), total.served.saturating_add(1));
+        total.debt.take_if(|(_, debt)| matches!(debt, Debt::Lacks { .. }));
+        total.shortfall.take_if(|cause| matches!(cause, Cause::Beside { .. }));
+        // These were not on their way when the total was lowered. They come of its not being corrected.
+        if let Some(Cause::Lowered { at, total: count, unseen }) = total.surplus {
+            total.surplus = Some(Cause::Crossed { at, total: count, unseen });
+        }
+    }
+
+    /// The RM has taken a call's scheduling requests. A count may be a total or so many more, and is taken for the
+    /// latter, which finds fault with less.
+    pub(super) fn scheduled(&mut self, case: &mut Case<'_>, call: &AllocateRequest, answers: &Answers) {
+        let rejected = answers.rejected.iter().map(|it| (&it.request, false));
+        for (request, is_new) in rejected.chain(call.scheduling_requests.iter().map(|it| (it, true))) {
+            let total = self.totals.entry(AskKey::new(request.priority, request.request_id)).or_default();
+            let open = match request.count {
+                count if !is_new => total.open.saturating_sub(count),
+                0 => 0,
+                count => total.open.saturating_add(count),
+            };
+            self.open = self.open - u64::from(total.open) + u64::from(open);
+            (total.open, total.size) = (open, request.resource.clone());
+            let is_beside = is_new && open > 0 && totals(&call.asks).next().is_some();
+            total.shortfall = is_beside.then_some(Cause::Beside { at: case.now });
+            case.meet(Trap::SchedulingRequestDropped);
+        }
     }
 
     fn note_places(&mut self, case: &mut Case<'_>, asks: &[ResourceRequest], changes: &Changes<'_>) {

@@ -18,6 +18,7 @@ pub(super) enum Cause {
     Ignored { at: Duration, total: u32 },
     NotDelivered { at: Duration, total: u32 },
     Forgotten { at: Duration, open: u32 },
+    Beside { at: Duration },
     Rounded { asked: Resource, granted: Resource },
     Elsewhere { host: Text },
     NoToken { host: Text },
@@ -52,6 +53,7 @@ impl Cause {
             Self::Replaced { .. } => Trap::CountsAsIncrements,
             Self::Ignored { .. } | Self::NotDelivered { .. } => Trap::LostReply,
             Self::Forgotten { .. } => Trap::RmFailover,
+            Self::Beside { .. } => Trap::SchedulingRequestDropped,
             Self::Rounded { .. } => Trap::GrantDiffersFromAsk,
             Self::Elsewhere { .. } => Trap::HostIsOnlyAHint,
             Self::NoToken { .. } => Trap::NmTokenComesOnce,
@@ -96,6 +98,9 @@ impl fmt::Display for Cause {
             }
             Self::Forgotten { at, open } => {
                 write!(f, "At {} a new RM took over with {open} still open, and the AM never asked again.", At(at))
+            }
+            Self::Beside { at } => {
+                write!(f, "At {} its scheduling request came beside an ask, and it was never served.", At(at))
             }
             Self::Rounded { ref asked, ref granted } => {
                 write!(f, "The AM asked for {asked} and was granted {granted}. It has never started a rounded grant.")

@@ -10,6 +10,7 @@ use super::{
     holdings::Holdings,
     leeway::{BACK_OFF, GRACE, Leeway},
     parting::{News, Parting},
+    updates::Unshown,
     workers::Workers,
 };
 use crate::{
@@ -43,6 +44,7 @@ pub(super) struct Conduct {
     pub(super) asks: Asks,
     pub(super) holdings: Holdings,
     pub(super) parting: Parting,
+    unshown: Unshown,
     /// Containers that ended before the AM had fetched them.
     pub(super) unfetched: Set<ContainerId>,
     /// The last allocate call that the ResourceManager (RM) acted on, and whether the AM has heard the reply.
@@ -88,6 +90,7 @@ impl Conduct {
             asks: Asks::default(),
             holdings: Holdings::default(),
             parting: Parting::default(),
+            unshown: Unshown::default(),
             unfetched: Set::default(),
             last: None,
             has_allocated: false,
@@ -119,6 +122,7 @@ impl Conduct {
             }
             Body::Nm(NmCall::Start { token, requests }, NmReply::Start(reply)) => {
                 let Party::Node(node) = &exchange.server else { return };
+                requests.iter().for_each(|request| self.unshown.shown(&request.token));
                 return self.start_served(case, history, exchange.sent, &node.host, (token, requests), reply);
             }
             _ => {}
@@ -179,6 +183,7 @@ impl Conduct {
                     self.holdings.start(case.now, &request.token, &self.leeway);
                 }
             }
+            Body::Nm(NmCall::Update { updates, .. }, _) => updates.iter().for_each(|token| self.unshown.shown(token)),
             Body::Nm(NmCall::Stop { containers, .. }, _) => {
                 for &container in containers {
                     self.holdings.give_up(container);
@@ -227,6 +232,8 @@ impl Conduct {
             self.stranger.as_mut().and_then(|(cause, is_old)| (!std::mem::replace(is_old, true)).then_some(&*cause));
         let is_prompt = |cause: &&Cause| matches!(cause, Cause::Stranger { at, .. } if exchange.sent <= *at + GRACE);
         let raised = self.asks.served(case, &request.asks, &reply.allocated, prompt.filter(is_prompt));
+        self.asks.scheduled(case, request, reply.answers());
+        self.unshown.called(request);
         self.holdings.called(case, &raised);
         if !raised.is_empty() && !std::mem::replace(&mut self.has_asked, true) {
             let (total, inherited) = (self.asks.open(), self.inherited);
@@ -315,6 +322,8 @@ impl Conduct {
             self.holdings.granted(case, container, &reply.nm_tokens, &self.asks);
         }
         self.holdings.keep_tokens(case.now, &reply.nm_tokens);
+        self.unshown.heard(case, reply, &self.leeway);
+        history.has_failure |= !reply.answers().rejected.is_empty();
 
         let (mut preempted, mut stranger, mut others, mut has_failed) = (None, None, false, false);
         let mut has_inherited_end = false;

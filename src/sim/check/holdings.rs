@@ -16,6 +16,7 @@ use crate::{
     records::{Container, ContainerId, ContainerToken, NmToken, Opaque, Text, minutes},
     scheduler::AskKey,
     sim::{Trap, trap::Traps},
+    token::ContainerClaims,
 };
 
 #[derive(Debug, Default)]
@@ -129,7 +130,10 @@ impl Holdings {
     }
 
     pub(super) fn start(&mut self, now: Duration, token: &ContainerToken, leeway: &Leeway) -> Option<FirstStart> {
-        let container = self.idle.swap_remove(&hash(token))?;
+        // An update gives a container another token.
+        let first_token = || Some(self.held.get(&ContainerClaims::peek(token.as_bytes())?.id)?.token);
+        let token = Some(hash(token)).filter(|hash| self.idle.contains_key(hash)).or_else(first_token)?;
+        let container = self.idle.swap_remove(&token)?;
         let holding = self.held.get_mut(&container)?;
         (holding.state, self.has_started) = (State::Used, true);
         holding.oddities.drain(..).for_each(|oddity| self.mastered.insert(oddity.trap()));

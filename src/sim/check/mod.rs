@@ -12,6 +12,7 @@ mod holdings;
 mod leeway;
 mod parting;
 mod starts;
+mod updates;
 mod workers;
 
 use std::time::Duration;

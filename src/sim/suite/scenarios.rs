@@ -364,6 +364,8 @@ pub(super) const fn unreached(trap: Trap) -> &'static str {
         NmTokenComesOnce => "it never had a second grant on one node",
         InheritedWorkers => "it inherited nothing: see `keep_containers` in its submission",
         NoUnregistration => NEVER_FINISHED,
+        UpdateNotPassedOn => "no container grew or was promoted",
+        SchedulingRequestDropped => "it sent no scheduling request",
         _ => "the situation never came about",
     }
 }

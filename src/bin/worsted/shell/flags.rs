@@ -6,7 +6,11 @@ use std::time::Duration;
 
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Args, Command, FromArgMatches, ValueEnum, value_parser};
 use worsted::apps::shell::{ShellJob, ShellJobError};
-use worsted::records::{ExitStatus, Resource, RetryOn, RetryPolicy};
+use worsted::host::Builder;
+use worsted::local::Local;
+use worsted::records::{ExitStatus, PlacementSpec, Resource, RetryOn, RetryPolicy, millis};
+use worsted::rm::{PlacementHandler, RmConfig};
+use worsted::scheduler::Capacity;
 
 use crate::Failure;
 
@@ -83,9 +87,16 @@ pub(crate) struct Flags {
     /// The priority of the ask for the containers
     #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Sizes")]
     shell_cmd_priority: i32,
-    /// The containers' execution type
-    #[arg(long, value_name = "TYPE", help_heading = "Sizes")]
+
+    /// Whether the containers get room, or a place in a node's queue
+    #[arg(long, value_name = "TYPE", help_heading = "Placement")]
     container_type: Option<ContainerType>,
+    /// Make each opportunistic container guaranteed once it has started
+    #[arg(long, help_heading = "Placement")]
+    promote_opportunistic_after_start: bool,
+    /// Tags, counts and constraints, as in zk(3),NOTIN,NODE,zk:hbase(5),IN,RACK,zk
+    #[arg(long, value_name = "SPEC", help_heading = "Placement")]
+    placement_spec: Option<PlacementSpec>,
 
     /// How many failed containers to replace with new ones
     #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Failures")]
@@ -120,6 +131,8 @@ pub(crate) struct Flags {
 
     #[arg(long, hide = true)]
     jar: Option<PathBuf>,
+    #[arg(long, hide = true)]
+    enforce_execution_type: bool,
     #[command(flatten)]
     unsupported: Unsupported,
 }
@@ -128,7 +141,6 @@ pub(crate) struct Flags {
 #[value(rename_all = "UPPER")]
 enum ContainerType {
     Guaranteed,
-    #[value(hide = true)]
     Opportunistic,
 }
 
@@ -138,9 +150,7 @@ fn code(text: &str) -> Result<ExitStatus, std::num::ParseIntError> {
 
 impl Flags {
     pub(super) fn job(&self) -> Result<ShellJob, Failure> {
-        let opportunistic = (self.container_type == Some(ContainerType::Opportunistic))
-            .then_some(("container_type OPPORTUNISTIC", OPPORTUNISTIC));
-        if let Some((flag, feature)) = self.unsupported.0.or(opportunistic) {
+        if let Some((flag, feature)) = self.unsupported.0.iter().find(|(_, feature)| *feature == PROFILES) {
             return Err(Failure::Other(format!("--{flag} is not supported: worsted has no {feature}")));
         }
         let mut job = match &self.shell_script {
@@ -163,12 +173,17 @@ impl Flags {
         if let Some(label) = &self.node_label_expression {
             job = job.node_label(label);
         }
+        if let Some(spec) = &self.placement_spec {
+            job = job.placement(spec.clone());
+        }
         let container = [self.container_memory, self.container_vcores];
         let master = [self.master_memory, self.master_vcores];
         job.containers(self.num_containers)
             .container_size(size("container", 10, container, self.container_resources.as_deref())?)
             .master_size(size("master", 100, master, self.master_resources.as_deref())?)
             .container_priority(self.shell_cmd_priority)
+            .opportunistic(self.is_opportunistic())
+            .promotes(self.promote_opportunistic_after_start)
             .retry(self.retry())
             .replacements(self.max_replacements)
             .name(&self.appname)
@@ -182,6 +197,26 @@ impl Flags {
                 ShellJobError::ContainerSize(_) | ShellJobError::MasterSize(_) => Failure::other(error),
                 _ => Failure::Usage(error.to_string()),
             })
+    }
+
+    fn is_opportunistic(&self) -> bool {
+        self.container_type == Some(ContainerType::Opportunistic) && self.placement_spec.is_none()
+    }
+
+    /// Switches on what the job needs of its cluster. Only the Capacity scheduler has both promotions and constraints.
+    pub(super) fn equip(&self, cluster: Builder<Local>) -> Builder<Local> {
+        // No queue is ever too long, since a container that is turned away fails the job.
+        const QUEUE: u32 = ShellJob::MAX_CONTAINERS;
+        let config = RmConfig::default();
+        if self.is_opportunistic() {
+            let config = config.opportunistic(true).queue_ranking_interval(millis(100));
+            let cluster = cluster.rm_config(config.min_queue_limit(QUEUE).max_queue_limit(QUEUE));
+            cluster.nm_config(|node| node.queue_length(QUEUE)).policy(Capacity::default)
+        } else if self.placement_spec.is_some() {
+            cluster.rm_config(config.placement_handler(PlacementHandler::Processor)).policy(Capacity::default)
+        } else {
+            cluster
+        }
     }
 
     fn retry(&self) -> RetryPolicy {
@@ -203,10 +238,22 @@ impl Flags {
         let (policy, has_codes) = (self.container_retry_policy, !self.container_retry_error_codes.is_empty());
         let (never, no_retries) = (policy == 0, self.container_max_retries.unwrap_or(0) == 0);
         let has_validity = self.container_failures_validity_interval.is_some();
+        let is_overruled = self.container_type == Some(ContainerType::Opportunistic) && !self.is_opportunistic();
+        let is_counted = matches!(self.placement_spec, Some(PlacementSpec::Groups(_))) && self.num_containers != 1;
+        let promotes_nothing = self.promote_opportunistic_after_start && !self.is_opportunistic();
+        let missing = self
+            .unsupported
+            .0
+            .iter()
+            .map(|(flag, feature)| format!("--{flag} has no effect as worsted has no {feature}"));
         let sets_id = self.shell_env.iter().any(|entry| entry.trim().split('=').next() == Some("YARN_SHELL_ID"));
         [
             (self.jar.is_some(), "jar", "as the ApplicationMaster is built in"),
             (sets_id, "shell_env YARN_SHELL_ID", "as the ApplicationMaster sets it"),
+            (self.enforce_execution_type, "enforce_execution_type", "as no ResourceManager reads it"),
+            (is_overruled, "container_type", "with --placement_spec"),
+            (is_counted, "num_containers", "when --placement_spec has counts"),
+            (promotes_nothing, "promote_opportunistic_after_start", "without opportunistic containers"),
             (has_codes && policy != 2, "container_retry_error_codes", "without --container_retry_policy 2"),
             (!has_codes && policy == 2, "container_retry_policy 2", "without --container_retry_error_codes"),
             (!never && no_retries, "container_retry_policy", "while --container_max_retries is 0"),
@@ -217,6 +264,7 @@ impl Flags {
         .into_iter()
         .filter(|(applies, ..)| *applies)
         .map(|(_, flag, why)| format!("--{flag} has no effect {why}"))
+        .chain(missing)
     }
 }
 
@@ -255,21 +303,20 @@ fn size(whose: &str, default_mb: i64, flags: [Option<i64>; 2], resources: Option
     all.parse().map_err(|error| Failure::Usage(format!("--{whose}_resources: {error}")))
 }
 
-const OPPORTUNISTIC: &str = "opportunistic containers";
+/// The one missing feature without which the job would be another.
+const PROFILES: &str = "resource profiles";
 
 /// Hadoop's other flags, by the feature that they need.
-const UNSUPPORTED: [(&str, &[&str]); 7] = [
-    ("resource profiles", &["master_resource_profile", "container_resource_profile"]),
-    ("placement constraints", &["placement_spec"]),
-    (OPPORTUNISTIC, &["enforce_execution_type", "promote_opportunistic_after_start"]),
+const UNSUPPORTED: [(&str, &[&str]); 5] = [
+    (PROFILES, &["master_resource_profile", "container_resource_profile"]),
     ("log4j", &["log_properties"]),
     ("log aggregation", &["rolling_log_pattern"]),
     ("Docker runtime", &["docker_client_config"]),
     ("timeline service", &["domain", "create", "view_acls", "modify_acls", "flow_name", "flow_version", "flow_run_id"]),
 ];
 
-/// The first of the [`UNSUPPORTED`] flags that was given, and the feature that it needs.
-struct Unsupported(Option<(&'static str, &'static str)>);
+/// The [`UNSUPPORTED`] flags that were given, each with the feature that it needs.
+struct Unsupported(Vec<(&'static str, &'static str)>);
 
 fn unsupported() -> impl Iterator<Item = (&'static str, &'static str)> {
     UNSUPPORTED.into_iter().flat_map(|(feature, flags)| flags.iter().map(move |&flag| (flag, feature)))
@@ -288,7 +335,7 @@ impl Args for Unsupported {
 
 impl FromArgMatches for Unsupported {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        Ok(Self(unsupported().find(|(flag, _)| matches.contains_id(flag))))
+        Ok(Self(unsupported().filter(|(flag, _)| matches.contains_id(flag)).collect()))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

@@ -51,7 +51,8 @@ pub(crate) fn run(Flags { job: flags, yarn, managed }: &Flags) -> Result<ExitCod
 }
 
 fn run_in(folder: &Path, flags: &flags::Flags, job: ShellJob) -> Result<ExitCode, Failure> {
-    let mut cluster = embedded::start(LocalCluster::builder().nodes(flags.nodes.into(), NODE).folder(folder), STOPPED)?;
+    let builder = LocalCluster::builder().nodes(flags.nodes.into(), NODE).folder(folder);
+    let mut cluster = embedded::start(flags.equip(builder), STOPPED)?;
     let logs = cluster.logs();
     let printer = Printer::spawn(Some(logs.clone()), printer::show)?;
     let outcome = cluster.run_shell(job, |notice| printer.show(notice));

@@ -25,6 +25,9 @@ pub(super) fn show(output: &mut Output, notice: ShellNotice) {
             let sequel = if replaced { " (asking for another)" } else { "" };
             say(format_args!("{} {how}{sequel}", describe(container, &node, shell_id)));
         }
+        ShellNotice::Promoted { container, node } => {
+            say(format_args!("{} is now guaranteed", describe(container, &node, None)))
+        }
         ShellNotice::Progress(ShellCounts { desired, completed, failed, .. }) => {
             let failures = if failed > 0 { format!(", {failed} failed") } else { String::new() };
             say(format_args!("{completed} of {desired} done{failures}"));

@@ -1,0 +1,93 @@
+//! The parts of an allocate call that most attempts never use: opportunistic asks, updates and scheduling requests.
+
+use super::{
+    AppRef, ResourceManager,
+    opportunistic::{Spare, SpareAsks},
+    placement::Scheduled,
+    processor::Processor,
+    updates::Unanswered,
+};
+use crate::{
+    protocol::{AllocateError, AllocateRequest, AllocateResponse},
+    records::ApplicationId,
+    scheduler::{AppKey, Pending},
+};
+
+/// What an attempt has open of these.
+#[derive(Debug, Default)]
+pub(super) struct Extras {
+    pub(super) spare: SpareAsks,
+    pub(super) updates: Unanswered,
+    pub(super) processor: Processor,
+}
+
+impl Extras {
+    /// Whether an empty call would neither change them nor tell of them.
+    pub(super) fn is_idle(&self) -> bool {
+        self.spare.is_empty() && self.updates.is_empty() && self.processor.is_empty()
+    }
+}
+
+/// A call that may have some of these, taken apart and checked.
+pub(super) struct Unusual {
+    /// The call without its opportunistic asks.
+    pub(super) request: AllocateRequest,
+    spare: Spare,
+    scheduled: Scheduled,
+}
+
+impl ResourceManager {
+    pub(super) fn extras(&mut self, app: AppRef) -> &mut Extras {
+        self.conversation(app).extras.get_or_insert_default()
+    }
+
+    /// `None` for a call that has none of these, on a cluster without opportunistic containers.
+    #[inline]
+    pub(super) fn check_unusual(
+        &self,
+        app: AppRef,
+        call: &AllocateRequest,
+    ) -> Result<Option<Box<Unusual>>, AllocateError> {
+        if self.loads.is_none() && call.scheduling_requests.is_empty() {
+            return Ok(None);
+        }
+        self.take_apart(app, call).map(Some)
+    }
+
+    #[cold]
+    fn take_apart(&self, app: AppRef, call: &AllocateRequest) -> Result<Box<Unusual>, AllocateError> {
+        let (request, spare) = if self.loads.is_some() { self.split_asks(call)? } else { (call.clone(), Spare::new()) };
+        let scheduled =
+            if call.scheduling_requests.is_empty() { Scheduled::new() } else { self.check_scheduling(app, &request)? };
+        Ok(Box::new(Unusual { request, spare, scheduled }))
+    }
+
+    #[cold]
+    pub(super) fn take_unusual(&mut self, app: AppRef, key: AppKey, unusual: &mut Unusual) {
+        let scheduled = std::mem::take(&mut unusual.scheduled);
+        if !scheduled.is_empty() {
+            self.take_scheduling(app, key, &unusual.request, scheduled);
+        }
+        if self.loads.is_some() {
+            self.grant_opportunistic(app, key, &unusual.request, std::mem::take(&mut unusual.spare));
+        }
+    }
+
+    /// Adds to a reply that is otherwise complete.
+    #[cold]
+    pub(super) fn answer_extras(&mut self, app: AppRef, key: AppKey, reply: &mut AllocateResponse) {
+        self.answer_updates(app, reply);
+        if !self.extras(app).processor.is_empty() {
+            self.run_processor(app, key, reply);
+        }
+    }
+
+    /// The asks that wait outside the scheduler.
+    pub(super) fn extras_pending(&self, app: AppRef, id: ApplicationId) -> Vec<Pending> {
+        let extras = self.apps[app].attempt.as_ref().and_then(|attempt| attempt.conversation.as_ref()?.extras.as_ref());
+        let pending = |extras: &Extras| {
+            self.opportunistic_pending(&extras.spare).chain(self.processor_pending(id, &extras.processor)).collect()
+        };
+        extras.map(|extras| pending(extras)).unwrap_or_default()
+    }
+}
