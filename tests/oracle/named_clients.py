@@ -164,7 +164,13 @@ def applications_are_listed_by_filters(play: Play) -> None:
     play("submit", app="c")
     play("kill", app="c")
     play("applications")
-    for key, value in (("states", "KILLED"), ("types", "spark"), ("users", "bob"), ("tags", "NIGHTLY"), ("queues", "none")):
+    for key, value in (
+        ("states", "KILLED"),
+        ("types", "spark"),
+        ("users", "bob"),
+        ("tags", "NIGHTLY"),
+        ("queues", "none"),
+    ):
         play("applications", **{key: [value]})
     play("applications", tags=["etl"], states=["RUNNING", "ACCEPTED"], users=["alice"])
     play("applications", name="b")
