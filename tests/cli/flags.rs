@@ -55,9 +55,13 @@ fn any_other_error_is_status_1() {
 }
 
 #[test]
-fn a_flag_for_a_missing_feature_is_refused_by_name() {
+fn an_unknown_profile_is_refused_with_the_known_ones() {
     for flag in ["master_resource_profile", "container_resource_profile"] {
-        assert_refused(&format!("-{flag} x -shell_command date"), 1, &format!("--{flag} is not supported"));
+        assert_refused(
+            &format!("-{flag} x -shell_command date"),
+            1,
+            &format!("--{flag}: the cluster has no \"x\", only default, maximum, minimum"),
+        );
     }
 }
 

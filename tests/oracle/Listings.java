@@ -11,7 +11,9 @@ final class Listings {
 
   static void applications(SteppedRm rm, JsonNode step, Map<String, Object> seen) throws Exception {
     GetApplicationsRequest request = GetApplicationsRequest.newInstance();
-    request.setApplicationStates(new HashSet<>(Script.texts(step.path("states"))));
+    EnumSet<YarnApplicationState> states = EnumSet.noneOf(YarnApplicationState.class);
+    Script.texts(step.path("states")).forEach(state -> states.add(YarnApplicationState.valueOf(state)));
+    request.setApplicationStates(states);
     request.setApplicationTypes(new HashSet<>(Script.texts(step.path("types"))));
     request.setUsers(new HashSet<>(Script.texts(step.path("users"))));
     request.setQueues(new HashSet<>(Script.texts(step.path("queues"))));

@@ -1,5 +1,6 @@
 //! The flags of Hadoop's distributed shell, and the job that they describe.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{self, Path, PathBuf};
 use std::time::Duration;
@@ -8,7 +9,7 @@ use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Args, Command, FromArgMatches, 
 use worsted::apps::shell::{ShellJob, ShellJobError};
 use worsted::host::Builder;
 use worsted::local::Local;
-use worsted::records::{ExitStatus, PlacementSpec, Resource, RetryOn, RetryPolicy, millis};
+use worsted::records::{ExitStatus, PlacementSpec, Resource, RetryOn, RetryPolicy, Text, millis};
 use worsted::rm::{PlacementHandler, RmConfig};
 use worsted::scheduler::Capacity;
 
@@ -75,6 +76,9 @@ pub(crate) struct Flags {
     /// Overrides the two above, as in memory=2Gi,vcores=2
     #[arg(long, value_name = "NAME=AMOUNT,...", help_heading = "Sizes")]
     container_resources: Option<String>,
+    /// The resource profile that the three above start from
+    #[arg(long, value_name = "NAME", help_heading = "Sizes")]
+    container_resource_profile: Option<String>,
     /// The ApplicationMaster's memory [default: 100, which the cluster rounds up to 1024]
     #[arg(long, value_name = "MB", help_heading = "Sizes")]
     master_memory: Option<i64>,
@@ -84,6 +88,9 @@ pub(crate) struct Flags {
     /// Overrides the two above
     #[arg(long, value_name = "NAME=AMOUNT,...", help_heading = "Sizes")]
     master_resources: Option<String>,
+    /// The resource profile that the three above start from
+    #[arg(long, value_name = "NAME", help_heading = "Sizes")]
+    master_resource_profile: Option<String>,
     /// The priority of the ask for the containers
     #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Sizes")]
     shell_cmd_priority: i32,
@@ -149,10 +156,12 @@ fn code(text: &str) -> Result<ExitStatus, std::num::ParseIntError> {
 }
 
 impl Flags {
-    pub(super) fn job(&self) -> Result<ShellJob, Failure> {
-        if let Some((flag, feature)) = self.unsupported.0.iter().find(|(_, feature)| *feature == PROFILES) {
-            return Err(Failure::Other(format!("--{flag} is not supported: worsted has no {feature}")));
-        }
+    pub(super) fn names_profile(&self) -> bool {
+        self.container_resource_profile.is_some() || self.master_resource_profile.is_some()
+    }
+
+    /// `profiles` are those of its cluster, unless that has them off.
+    pub(super) fn job(&self, profiles: Option<&Profiles>) -> Result<ShellJob, Failure> {
         let mut job = match &self.shell_script {
             Some(script) => ShellJob::script(readable("shell_script", script)?),
             None => ShellJob::command(self.shell_command.as_deref().unwrap_or_default()),
@@ -176,11 +185,20 @@ impl Flags {
         if let Some(spec) = &self.placement_spec {
             job = job.placement(spec.clone());
         }
-        let container = [self.container_memory, self.container_vcores];
-        let master = [self.master_memory, self.master_vcores];
+        let base =
+            profile("container", self.container_resource_profile.as_deref(), profiles)?.unwrap_or(Resource::new(10, 1));
+        let container = size(
+            "container",
+            &base,
+            [self.container_memory, self.container_vcores],
+            self.container_resources.as_deref(),
+        )?;
+        let base =
+            profile("master", self.master_resource_profile.as_deref(), profiles)?.unwrap_or(Resource::new(100, 1));
+        let master = size("master", &base, [self.master_memory, self.master_vcores], self.master_resources.as_deref())?;
         job.containers(self.num_containers)
-            .container_size(size("container", 10, container, self.container_resources.as_deref())?)
-            .master_size(size("master", 100, master, self.master_resources.as_deref())?)
+            .container_size(container)
+            .master_size(master)
             .container_priority(self.shell_cmd_priority)
             .opportunistic(self.is_opportunistic())
             .promotes(self.promote_opportunistic_after_start)
@@ -288,27 +306,40 @@ fn readable(flag: &str, path: &Path) -> Result<PathBuf, Failure> {
     check().map_err(|error| Failure::Other(format!("--{flag}: cannot read {}: {error}", path.display())))
 }
 
-/// The size that the flags `WHOSE_memory`, `WHOSE_vcores` and `WHOSE_resources` come to.
-fn size(whose: &str, default_mb: i64, flags: [Option<i64>; 2], resources: Option<&str>) -> Result<Resource, Failure> {
+/// Container sizes by name.
+pub(super) type Profiles = BTreeMap<Text, Resource>;
+
+/// Those of the command's own cluster.
+pub(super) fn own_profiles() -> Profiles {
+    let sizes = [("minimum", 1024, 1), ("default", 2048, 2), ("maximum", 8192, 4)];
+    sizes.into_iter().map(|(name, memory, vcores)| (name.into(), Resource::new(memory, vcores))).collect()
+}
+
+fn profile(whose: &str, name: Option<&str>, profiles: Option<&Profiles>) -> Result<Option<Resource>, Failure> {
+    let Some(name) = name.map(str::trim).filter(|name| !name.is_empty()) else { return Ok(None) };
+    let fail = |why| Failure::Other(format!("--{whose}_resource_profile: {why}"));
+    let profiles = profiles.ok_or_else(|| fail("the cluster has resource profiles switched off".to_owned()))?;
+    let names = || profiles.keys().map(Text::as_str).collect::<Vec<_>>().join(", ");
+    profiles.get(name).cloned().map(Some).ok_or_else(|| fail(format!("the cluster has no {name:?}, only {}", names())))
+}
+
+/// What the flags `WHOSE_memory`, `WHOSE_vcores` and `WHOSE_resources` make of `base`.
+fn size(whose: &str, base: &Resource, flags: [Option<i64>; 2], resources: Option<&str>) -> Result<Resource, Failure> {
     let amount = |name, given, default| match given {
         None | Some(-1) => Ok(default),
         Some(amount @ 1..) => Ok(amount),
         Some(bad) => Err(Failure::Other(format!("--{whose}_{name} must be above 0, or -1 for the default, not {bad}"))),
     };
-    let (memory, vcores) = (amount("memory", flags[0], default_mb)?, amount("vcores", flags[1], 1)?);
+    let (memory, vcores) = (amount("memory", flags[0], base.memory_mb)?, amount("vcores", flags[1], base.vcores)?);
     let resources = resources.unwrap_or_default().trim();
     let resources = resources.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(resources);
     // A later entry overrides an earlier one.
-    let all = format!("memory={memory},vcores={vcores},{resources}");
+    let all = format!("{base},memory={memory},vcores={vcores},{resources}");
     all.parse().map_err(|error| Failure::Usage(format!("--{whose}_resources: {error}")))
 }
 
-/// The one missing feature without which the job would be another.
-const PROFILES: &str = "resource profiles";
-
-/// Hadoop's other flags, by the feature that they need.
-const UNSUPPORTED: [(&str, &[&str]); 5] = [
-    (PROFILES, &["master_resource_profile", "container_resource_profile"]),
+/// Hadoop's other flags, by the feature that they need. None has a bearing on what runs.
+const UNSUPPORTED: [(&str, &[&str]); 4] = [
     ("log4j", &["log_properties"]),
     ("log aggregation", &["rolling_log_pattern"]),
     ("Docker runtime", &["docker_client_config"]),
@@ -357,7 +388,7 @@ mod tests {
 
     fn job(flags: &str) -> ShellJob {
         let words = ["shell", "--shell_command=date"].into_iter().chain(flags.split_whitespace());
-        Line::try_parse_from(words).unwrap().flags.job().unwrap()
+        Line::try_parse_from(words).unwrap().flags.job(Some(&own_profiles())).unwrap()
     }
 
     #[test]
@@ -372,6 +403,20 @@ mod tests {
         let both = job("--container_memory=512 --container_resources=[memory=2Gi,vcores=2]");
         assert_eq!(both.container_size(), &Resource::new(2048, 2));
         assert_eq!(job("--master_memory=512 --master_resources=vcores=3").master_size(), &Resource::new(512, 3));
+    }
+
+    #[test]
+    fn a_profile_is_what_the_other_flags_start_from() {
+        assert_eq!(job("--master_resource_profile=maximum").master_size(), &Resource::new(8192, 4));
+        let line = Line::try_parse_from([
+            "shell",
+            "--shell_command=date",
+            "--container_resource_profile=gpu",
+            "--container_vcores=3",
+        ]);
+        let (flags, profiles) = (line.unwrap().flags, [("gpu".into(), Resource::new(4096, 1).with("gpu", 2))].into());
+        assert_eq!(flags.job(Some(&profiles)).unwrap().container_size(), &Resource::new(4096, 3).with("gpu", 2));
+        assert!(flags.job(None).is_err());
     }
 
     #[test]

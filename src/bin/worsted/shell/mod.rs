@@ -12,7 +12,9 @@ use std::process::ExitCode;
 
 use clap::ArgGroup;
 use worsted::apps::shell::{ShellJob, ShellOutcome};
+use worsted::hadoop::Yarn;
 use worsted::local::LocalCluster;
+use worsted::protocol::ClientProtocol;
 use worsted::records::Resource;
 
 use self::output::Printer;
@@ -42,9 +44,17 @@ pub(crate) struct Flags {
 }
 
 pub(crate) fn run(Flags { job: flags, yarn, managed }: &Flags) -> Result<ExitCode, Failure> {
-    let job = flags.job()?;
+    let config = yarn.config()?;
+    let profiles = match config.clone().filter(|_| flags.names_profile()) {
+        Some(config) => {
+            let mut yarn = Yarn::connect(config).map_err(Failure::other)?;
+            yarn.resource_profiles(&yarn.user().clone()).map_err(Failure::other)?
+        }
+        None => Some(flags::own_profiles()),
+    };
+    let job = flags.job(profiles.as_ref())?;
     flags.warnings().for_each(|warning| say(format_args!("warning: {warning}")));
-    match yarn.config()? {
+    match config {
         Some(config) => remote::run(config, job, *managed),
         None => embedded::in_folder(flags.cluster_dir.as_deref(), |folder| run_in(folder, flags, job)),
     }
