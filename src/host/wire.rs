@@ -214,7 +214,11 @@ impl<P: Platform> Cluster<P> {
     fn deliver(&mut self, message: Message) {
         match message {
             Message::Call(call) => self.carry_call(call),
-            Message::Arrival(call) => self.serve(call),
+            Message::Arrival(call) => {
+                // It may renew the liveness of a caller that has died since, which must not pass for a sign of life.
+                self.activity += 1;
+                self.serve(call);
+            }
             Message::Reply(reply) => self.hand_over(reply),
             Message::StartUnmanaged(application) => self.start_unmanaged(application),
             Message::Resubmit(application) => self.resubmit(application),

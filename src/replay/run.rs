@@ -214,6 +214,13 @@ impl Run {
         let mut submission = job.submission().max_attempts(self.replay.attempts);
         submission.queue = self.equal.as_ref().map_or(submission.queue, |equal| equal.queue_for(job));
         submission.node_label.take_if(|_| !self.has_labels);
+        if self.cluster.rm().is_some_and(|rm| rm.takes_reservations())
+            && let Ok(Some(queue)) = self.cluster.queue_info(&job.user, &submission.queue)
+            && !queue.children.is_empty()
+        {
+            // Traces have short names, and a reservable queue needs its full one.
+            submission.queue = queue.name;
+        }
         submission.reservation = self.reserve(job, &submission.queue);
         self.cluster.submit_application(&job.user, id, submission).map_err(|error| error.to_string())?;
         if self.meter.lock().live[&id].admitted.is_some() {

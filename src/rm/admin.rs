@@ -68,6 +68,7 @@ impl RmAt<'_> {
                     rm.scheduler.label_node(key, partition).expect("the node and the partition are in the books");
                 }
             }
+            rm.follow_plans_soon();
             Ok(())
         })
     }

@@ -261,6 +261,12 @@ impl ResourceManager {
     pub(super) fn admit(&mut self, app: AppRef, is_recovered: bool) -> Result<(), Text> {
         let Application { id, user, submission, master_asks, .. } = &self.apps[app];
         let leaf = self.leaf_in_plan(&submission.queue, submission.reservation, is_recovered)?;
+        // Hadoop's Capacity scheduler fails this too. Fair's placement has made the name full.
+        if let Some((plan, _)) = leaf.as_ref().and_then(|leaf| leaf.rsplit_once('.'))
+            && !(submission.queue == plan || is_recovered || self.apps[app].is_mapped)
+        {
+            return Err(format!("a reservable queue goes by its full name: submit to {plan}").into());
+        }
         let admission = Admission {
             queue: leaf.unwrap_or_else(|| submission.queue.clone()),
             is_recovered,
@@ -269,6 +275,8 @@ impl ResourceManager {
             ..self.admission(*id, user, submission, master_asks)
         };
         let admitted = self.scheduler.add_application(&admission);
+        // It may have made a queue, at the cost of a reservable one.
+        self.follow_plans_soon();
         self.act_on_decisions();
         let key = admitted.map_err(|rejection| rejection.0)?;
         self.apps[app].key = Some(key);

@@ -297,8 +297,8 @@ impl ResourceManager {
         let mut admission = self.admission(id, user, &submission, &[]);
         self.scheduler.policy().check_submission(&mut admission, self.books())?;
         (submission.queue, submission.priority) = (admission.queue, Some(admission.priority));
-        submission.lifetime =
-            self.scheduler.policy().limit_lifetime(&submission.queue, submission.lifetime, self.books());
+        let asked = submission.lifetime.filter(|time| !time.is_zero());
+        submission.lifetime = self.scheduler.policy().limit_lifetime(&submission.queue, asked, self.books());
         let master_asks = self.master_asks(&submission, &self.maximum_in(&submission.queue))?;
         if let Some((end, _)) = submission.application_type.char_indices().nth(TYPE_LENGTH) {
             submission.application_type = submission.application_type[..end].into();

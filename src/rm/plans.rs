@@ -29,6 +29,11 @@ pub(super) fn reservation_key(application: ApplicationId) -> String {
 }
 
 impl ResourceManager {
+    #[cfg(feature = "replay")]
+    pub(crate) fn takes_reservations(&self) -> bool {
+        self.config.reservations
+    }
+
     pub(super) fn rules_of(&self, queue: QueueKey) -> Option<&ReservationRules> {
         self.scheduler.policy().reservation_rules(queue).map(|(rules, _)| rules)
     }
@@ -73,7 +78,7 @@ impl ResourceManager {
         let step = self.plan_step();
         let due = (turn.div_ceil(step).saturating_sub(1)).max(self.now.as_millis() / step + 1).saturating_mul(step);
         let due = Timestamp::from_millis(due).max(self.plans.settled_from);
-        if self.plans.due.is_none_or(|earlier| due < earlier) {
+        if due > self.now && self.plans.due.is_none_or(|earlier| due < earlier) {
             self.stop_following_plans();
             self.plans.due = Some(due);
             self.deadlines.insert((due, TimerKind::Reservations), self.now);
@@ -98,7 +103,7 @@ impl ResourceManager {
     pub(super) fn follow_plan(&mut self, path: &Text, may_drop: bool) {
         let Some((key, rules)) = self.books().find_queue(path).and_then(|key| Some((key, self.rules_of(key)?.clone())))
         else {
-            return;
+            return self.run_down_plan(path);
         };
         let step = self.plan_step();
         let time = self.now.as_millis().div_ceil(step).saturating_mul(step);
@@ -126,6 +131,16 @@ impl ResourceManager {
         self.scheduler.divide_reserved(key, &parts);
         self.act_on_decisions();
         next_turn.into_iter().chain((!is_cleared).then_some(0)).for_each(|turn| self.follow_plans_by(turn));
+    }
+
+    /// Keeps the reservations of a queue that is no longer reservable until their deadlines, in case it becomes so again.
+    fn run_down_plan(&mut self, path: &Text) {
+        let Some(mut plan) = self.plans.by_queue.remove(path) else { return };
+        plan.forget_until(self.now.as_millis()).into_iter().for_each(|id| self.forget_reservation(id));
+        plan.next_turn(u64::MAX - 1, 0).into_iter().for_each(|deadline| self.follow_plans_by(deadline));
+        if !plan.is_empty() {
+            self.plans.by_queue.insert(path.clone(), plan);
+        }
     }
 
     pub(super) fn forget_reservation(&mut self, id: ReservationId) {

@@ -33,6 +33,8 @@ pub(super) struct Recovered {
     applications: BTreeMap<ApplicationId, RecoveredApplication>,
     /// Each with its queue.
     reservations: Vec<(Text, ReservationReport)>,
+    /// Keys whose applications were never written, or have been deleted.
+    orphans: Vec<String>,
 }
 
 struct RecoveredApplication {
@@ -91,8 +93,9 @@ impl Recovered {
             }
         }
         for (id, reservation) in reserved {
-            if let Some(application) = recovered.applications.get_mut(&id) {
-                application.submission.reservation = Some(reservation);
+            match recovered.applications.get_mut(&id) {
+                Some(application) => application.submission.reservation = Some(reservation),
+                None => recovered.orphans.push(super::plans::reservation_key(id)),
             }
         }
         for (id, attempt) in attempts {
@@ -148,6 +151,7 @@ impl ResourceManager {
             self.grants_from = self.now + self.config.scheduling_wait;
             self.deadlines.insert((self.grants_from, TimerKind::SchedulingWait), self.now);
         }
+        recovered.orphans.into_iter().for_each(|key| self.persist(|_| super::Record::Delete { key }, None));
         // With reservations switched off, they stay stored.
         if self.config.reservations && !recovered.reservations.is_empty() {
             self.plans.settled_from = self.now + self.config.scheduling_wait;

@@ -36,9 +36,9 @@ impl ResourceManager {
             .ok_or(ReservationError::NotReservable(name.into()))
     }
 
-    fn plan_with(&self, id: ReservationId) -> Result<(QueueKey, Text)> {
+    fn queue_with(&self, id: ReservationId) -> Result<Text> {
         self.check_enabled()?;
-        self.find_plan(self.plans.queues.get(&id).ok_or(ReservationError::NotFound(id))?)
+        self.plans.queues.get(&id).cloned().ok_or(ReservationError::NotFound(id))
     }
 
     fn reservation(&self, path: &str, id: ReservationId) -> Option<&Reservation> {
@@ -49,7 +49,7 @@ impl ResourceManager {
     fn check_reservation_access(
         &self,
         user: &str,
-        (key, path): &(QueueKey, Text),
+        path: &Text,
         id: Option<ReservationId>,
         list: fn(&ReservationRules) -> &AccessList,
     ) -> Result<()> {
@@ -57,7 +57,9 @@ impl ResourceManager {
         let is_allowed = !(self.config.checks_access && self.config.checks_reservation_access)
             || id.and_then(|id| self.reservation(path, id)).is_some_and(|found| found.user == user)
             || self
-                .rules_of(*key)
+                .books()
+                .find_queue(path)
+                .and_then(|key| self.rules_of(key))
                 .is_some_and(|rules| list(rules).allows(&caller) || rules.administrators.allows(&caller));
         is_allowed.then_some(()).ok_or(ReservationError::AccessDenied { user: caller.name, queue: path.clone() })
     }
@@ -80,7 +82,7 @@ impl ResourceManager {
             let is_repeat = self.reservation(&plan.1, id).is_some_and(|found| found.definition == definition);
             return is_repeat.then_some(()).ok_or(ReservationError::Exists(id));
         }
-        self.check_reservation_access(user, &plan, None, |rules| &rules.submitters)?;
+        self.check_reservation_access(user, &plan.1, None, |rules| &rules.submitters)?;
         if self.plans.queues.len() >= MAX_RESERVATIONS {
             return Err(ReservationError::Invalid(
                 format!("the cluster has its limit of {MAX_RESERVATIONS} reservations").into(),
@@ -100,9 +102,9 @@ impl ResourceManager {
         id: ReservationId,
         definition: ReservationDefinition,
     ) -> Result<()> {
-        let plan = self.plan_with(id)?;
+        let plan = self.find_plan(&self.queue_with(id)?)?;
         self.check_definition(&plan, &definition)?;
-        self.check_reservation_access(user, &plan, Some(id), |rules| &rules.administrators)?;
+        self.check_reservation_access(user, &plan.1, Some(id), |rules| &rules.administrators)?;
         self.book(user, id, &plan, definition)
     }
 
@@ -130,21 +132,27 @@ impl ResourceManager {
         self.plans.queues.insert(id, path.clone());
     }
 
-    /// Takes up a stored reservation, unless it needs a resource type that the cluster no longer has.
+    /// Takes up a stored reservation. One that needs a resource type which the cluster no longer has stays stored, until a
+    /// restart after its deadline.
     pub(super) fn recover_reservation(&mut self, path: &Text, report: ReservationReport) {
         let ReservationReport { id, user, accepted, definition, bookings } = report;
         let mut booked = Skyline::default();
         for Booking { from, until, resource } in bookings {
-            let Ok(size) = Amounts::from_resource(&resource, self.books().types()) else { return };
+            let Ok(size) = Amounts::from_resource(&resource, self.books().types()) else {
+                if definition.deadline <= self.now {
+                    self.forget_reservation(id);
+                }
+                return;
+            };
             booked.add(from.as_millis()..until.as_millis(), &size, 1);
         }
         self.enter_reservation(id, path, Reservation { user, accepted, definition, booked });
     }
 
     pub(super) fn delete_reservation(&mut self, user: &str, id: ReservationId) -> Result<()> {
-        let plan = self.plan_with(id)?;
-        self.check_reservation_access(user, &plan, Some(id), |rules| &rules.administrators)?;
-        self.plans.by_queue.entry(plan.1).or_default().remove(id);
+        let path = self.queue_with(id)?;
+        self.check_reservation_access(user, &path, Some(id), |rules| &rules.administrators)?;
+        self.plans.by_queue.entry(path).or_default().remove(id);
         self.follow_plans_soon();
         self.forget_reservation(id);
         Ok(())
@@ -161,7 +169,7 @@ impl ResourceManager {
         if during.is_empty() {
             return Err(ReservationError::Invalid("the time to list ends before it starts".into()));
         }
-        self.check_reservation_access(user, &plan, id, |rules| &rules.listers)?;
+        self.check_reservation_access(user, &plan.1, id, |rules| &rules.listers)?;
         if let Some(id) = id {
             return Ok(Vec::from_iter(self.reservation(&plan.1, id).map(|found| self.describe_reservation(id, found))));
         }

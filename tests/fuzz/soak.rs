@@ -42,6 +42,12 @@ fn a_released_worker_stops_even_if_its_node_misses_the_order() {
 }
 
 #[test]
+fn a_dead_masters_late_call_does_not_pass_for_a_sign_of_life() {
+    let steps = "wait 2s\nmake node 1 unhealthy for 2s\ndelay the next allocate-call by 2s\nfail the RM over for 0s";
+    pool(true).replay(&plan(steps)).unwrap();
+}
+
+#[test]
 fn so_does_a_preempted_one() {
     let steps = "wait 3s\ndelay the next node-heartbeat-call by 1s\npreempt every container\nwait 1s\nrestart the NodeManager of node 1 after 1s";
     pool(true).replay(&plan(steps)).unwrap();

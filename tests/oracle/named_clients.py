@@ -126,6 +126,17 @@ def the_newest_reservations_go_when_the_queue_shrinks(play: Play) -> None:
 
 
 @planned()
+def a_reservable_queue_goes_by_its_full_name(play: Play) -> None:
+    reserve(play, "short", (1, 5), stage(2, 4, 2), queue="plan")
+    reserve(play, "full", (1, 5), stage(2, 4, 2))
+    apps = {"a": (PLAN, "full"), "b": ("plan", "full"), "c": (PLAN, None), "d": ("plan", None)}
+    for app, (queue, reservation) in apps.items():
+        play("submit", app=app, queue=queue, reservation=reservation)
+    for seconds in (1, 5):
+        look(play, seconds, *apps)
+
+
+@planned()
 def reservations_outlast_a_restart(play: Play) -> None:
     reserve(play, "now", (1, 21), stage(6, 20, 6))
     reserve(play, "soon_over", (1, 4), stage(3, 3, 3))

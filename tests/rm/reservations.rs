@@ -84,6 +84,49 @@ fn the_timer_rests_between_changes_and_goes_with_the_last_reservation() {
 }
 
 #[test]
+fn a_long_reservation_within_its_quota_is_accepted() {
+    let mut rig = cluster(capacity);
+    let days = minutes(1000 * 24 * 60);
+    let wanted = ReservationDefinition::new(rig.now, rig.now + days + minutes(61)).order(StageOrder::NoGap);
+    let wanted = wanted.stage(Stage::new(GB, 4, days).gang(4)).stage(Stage::new(GB, 1, minutes(60)));
+    assert_eq!(reserve(&mut rig, wanted).map(drop), Ok(()));
+}
+
+#[test]
+fn the_reservations_of_a_queue_that_no_longer_takes_any_can_be_deleted_and_end() {
+    let mut rig = cluster(fair);
+    let [deleted, left] = [(); 2].map(|()| {
+        let wanted = gang(rig.now, 2, minutes(1));
+        reserve(&mut rig, wanted).unwrap()
+    });
+    rig.rm.at(rig.now).refresh::<Fair>(FairConfig::default()).unwrap().unwrap();
+    rig.delete_reservation(USER, deleted).unwrap();
+    rig.sleep(minutes(2));
+    assert_eq!(refusal(rig.delete_reservation(USER, left)), ReservationError::NotFound(left));
+    assert!(rig.store.iter().all(|(key, _)| !key.starts_with("reservation")));
+}
+
+#[test]
+fn a_plan_loses_reservations_when_new_queues_take_its_share() {
+    let mut rig = cluster(fair);
+    let wanted = gang(rig.now, 24, minutes(5));
+    reserve(&mut rig, wanted).unwrap();
+    rig.sleep(secs(2));
+    rig.submit(job().queue("root.new"));
+    rig.sleep(secs(2));
+    assert_eq!(listed(&mut rig), []);
+}
+
+#[test]
+fn the_plans_timer_stops_at_the_end_of_time() {
+    let mut rig = cluster(capacity);
+    let endless = ReservationDefinition::new(rig.now, Timestamp::MAX).stage(Stage::new(GB, 1, secs(1)));
+    reserve(&mut rig, endless).unwrap();
+    rig.rm.handle_timeout(Timestamp::MAX);
+    assert!(rig.rm.timers().all(|timer| timer.kind != TimerKind::Reservations));
+}
+
+#[test]
 fn a_plan_too_intricate_to_make_is_refused_at_once() {
     let mut rig = cluster(capacity);
     let endless = ReservationDefinition::new(rig.now, Timestamp::MAX);

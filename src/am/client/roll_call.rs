@@ -65,18 +65,18 @@ impl<A: ApplicationMaster> Context<A> {
         self.after(self.config.retry_interval, |_, cx| {
             cx.doubts.is_sweep_planned = false;
             cx.list_containers(|_, cx, listed| match listed {
-                // Word of one may be on its way.
-                Ok(listed) if listed.iter().any(|id| cx.is_stray(*id)) => {
-                    _ = cx.after(DELAY, move |_, cx| {
-                        for id in listed {
-                            if cx.is_stray(id) {
-                                cx.wishes.release(id);
-                            }
-                        }
-                    })
+                Ok(mut strays) => {
+                    strays.retain(|id| cx.is_stray(*id));
+                    // Word of one may be on its way.
+                    if !strays.is_empty() {
+                        cx.after(DELAY, move |_, cx| {
+                            strays.retain(|id| cx.is_stray(*id));
+                            strays.into_iter().for_each(|id| cx.wishes.release(id));
+                        });
+                    }
                 }
                 Err(why) if why == NO_ANSWER => cx.plan_sweep(),
-                Ok(_) | Err(_) => {}
+                Err(_) => {}
             });
         });
     }

@@ -10,6 +10,10 @@ use crate::{
     scheduler::capacity::{AutoCreate, CapacityConfig, Ceiling, Guarantee, Order, Problem, QueueConfig},
 };
 
+/// A leaf's settings that have no effect on a reservable queue.
+const NOT_INHERITED: [&str; 4] =
+    ["maximum-am-resource-percent", "ordering-policy", "default-application-priority", "acl_application_max_priority"];
+
 /// How many levels of created queues can have templates of their own.
 const TEMPLATE_LEVELS: usize = 4;
 
@@ -70,6 +74,11 @@ impl Reader<'_> {
         let mut queue = self.settings(name, &Scope::of(path), names.is_empty() && !is_mapped && !is_weighted)?;
         if self.boolean(&format!("{path}.reservable"))? == Some(true) {
             queue = queue.reservable(self.reservation_rules(path)?);
+            let labels = queue.labels_with_quotas().map(|label| format!("accessible-node-labels.{label}.capacity"));
+            for name in Vec::from_iter(NOT_INHERITED.into_iter().map(String::from).chain(labels)) {
+                let found = self.get(&format!("{path}.{name}"))?;
+                self.remarks.extend(found.map(|it| it.unsupported("the leaves of a reservable queue do not get it")));
+            }
         }
         if is_mapped {
             queue = queue.auto_create(self.mapped(path)?);

@@ -223,6 +223,8 @@ impl Reader<'_> {
             return Err(field.error("a parent queue cannot have it"));
         }
         queue.parent |= is_parent || find("reservation").is_some();
+        let lost = find("maxAMShare").filter(|_| find("reservation").is_some());
+        self.unsupported.extend(lost.map(|field| field.unsupported("the leaves of a reservable queue do not get it")));
         if let Some(mut rules) = self.reservation_rules.clone().filter(|_| find("reservation").is_some()) {
             let setters = [ReservationRules::submitters, ReservationRules::listers, ReservationRules::administrators];
             for (field, set) in

@@ -279,7 +279,8 @@ impl QueueConfig {
     }
 
     /// Makes a leaf take reservations. It becomes the parent of a leaf for each, and of `NAME-default` for the
-    /// applications that have none. Those have its limits on users and applications (`Q.reservable`).
+    /// applications that have none. Those have its limits on users and applications, but not its master share,
+    /// order, priorities or labels' guarantees (`Q.reservable`).
     #[must_use]
     pub fn reservable(mut self, rules: ReservationRules) -> Self {
         if self.reservable.replace(Arc::new(rules)).is_none() {
@@ -388,6 +389,11 @@ impl QueueConfig {
             below.extend(queue.auto_create.iter().flat_map(|auto| [&auto.leaf, &auto.parent]));
         }
         root
+    }
+
+    #[cfg(feature = "formats")]
+    pub(crate) fn labels_with_quotas(&self) -> impl Iterator<Item = &Text> {
+        self.quotas.keys().filter(|label| !label.is_empty())
     }
 
     /// Its own settings, with what it inherits from `parent`'s and without its children.

@@ -113,7 +113,10 @@ impl Capacity {
     /// A queue's guarantee and ceiling in all partitions together, with the nodes as they are now.
     pub(super) fn total_share(&self, key: QueueKey, books: &Books) -> scheduler::Share {
         let mut total = scheduler::Share { guarantee: Amounts::ZERO, maximum: Amounts::ZERO };
-        for (partition, _) in books.partitions() {
+        // The leaves of a reservable queue have no part in labels.
+        let counts =
+            |partition: &Partition| *partition == Partition::DEFAULT || self.queues[key].settings.reservable.is_none();
+        for partition in books.partitions().map(|(partition, _)| partition).filter(counts) {
             let fresh = self.is_outdated.then(|| self.fresh_share(key, partition, books));
             let share = fresh.as_ref().unwrap_or(&self.queues[key].shares[partition.index()]);
             total.guarantee += &share.guarantee;

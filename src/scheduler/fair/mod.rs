@@ -301,6 +301,10 @@ impl Policy for Fair {
         Some(Share { guarantee: self.share_among(queue, |_| true, books), maximum })
     }
 
+    fn find_queue(&self, name: &str, books: &Books) -> Option<QueueKey> {
+        self.find(name, books)
+    }
+
     fn reservation_rules(&self, queue: QueueKey) -> Option<(&ReservationRules, Calculator)> {
         Some((self.rules_of(queue)?, Calculator::Memory))
     }

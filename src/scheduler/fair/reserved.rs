@@ -19,10 +19,14 @@ impl Fair {
         let mut weights: Map<Text, _> =
             children(txn.books(), key).iter().map(|child| (self.queues[*child].path.clone(), None)).collect();
         weights.extend(parts.iter().map(|(name, fraction)| (format!("{}.{name}", plan.path).into(), Some(*fraction))));
+        let max = self.config.declared.get(&plan.path).and_then(|plan| plan.max_child.clone());
         for (path, weight) in weights {
             // A queue that is in use is not removed. Setting one fails only for a plan whose path is at the limit.
-            if weight.is_some() || self.remove_queue(&path, txn).is_err() {
-                _ = self.set_queue(&path, FairQueue::new().order(order).weight(weight.unwrap_or(0.0)), txn);
+            let leaf = FairQueue { max: max.clone(), ..FairQueue::new().order(order).weight(weight.unwrap_or(0.0)) };
+            if (weight.is_some() || self.remove_queue(&path, txn).is_err())
+                && self.config.declared.get(&path) != Some(&leaf)
+            {
+                _ = self.set_queue(&path, leaf, txn);
             }
         }
     }

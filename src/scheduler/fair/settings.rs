@@ -132,6 +132,8 @@ impl FairQueue {
         let is_fraction = |threshold| (0.0..=1.0).contains(&threshold);
         unless(self.fair_share_threshold.is_none_or(is_fraction), "fair_share_threshold", "from 0 to 1")?;
         unless(!self.max_container.as_ref().is_some_and(Limit::follows_cluster), "max_container", "in amounts")?;
+        let fault = self.reservable.as_ref().and_then(ReservationRules::fault);
+        fault.map_or(Ok(()), |(setting, rule)| unless(false, setting, rule))?;
         Amounts::from_resource(&self.min, types).map_err(|cause| invalid("min", cause))?;
         let limits = [("max", &self.max), ("max_child", &self.max_child), ("max_container", &self.max_container)];
         limits.into_iter().try_for_each(|(setting, limit)| {

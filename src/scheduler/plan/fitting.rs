@@ -153,6 +153,13 @@ impl<'a> Planner<'a> {
             if is_overbooked || !draft.fits(definition.arrival.as_millis()..definition.deadline.as_millis()) {
                 return Err(ReservationError::NoRoom);
             }
+            if draft
+                .booked
+                .blocks()
+                .any(|(_, level)| Amounts::from_resource(&level.to_resource(self.types), self.types).is_err())
+            {
+                return invalid("it would hold over 2^48 of one type at once");
+            }
             is_within_quota(&draft.booked).then_some(draft.booked).ok_or(ReservationError::OverQuota)
         };
         if self.rules.spreads { attempt(true).or_else(|_| attempt(false)) } else { attempt(false) }

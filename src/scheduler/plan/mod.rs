@@ -33,6 +33,12 @@ impl Reservation {
     fn turns(&self) -> impl Iterator<Item = u64> {
         self.booked.edges().chain([self.definition.arrival, self.definition.deadline].map(Timestamp::as_millis))
     }
+
+    /// How many bits the time from its arrival to its deadline takes, and the arrival.
+    fn reach(&self) -> (u32, u64) {
+        let [arrival, deadline] = [self.definition.arrival, self.definition.deadline].map(Timestamp::as_millis);
+        (u64::BITS - deadline.saturating_sub(arrival).leading_zeros(), arrival)
+    }
 }
 
 /// Times are in milliseconds.
@@ -40,6 +46,8 @@ impl Reservation {
 pub(crate) struct Plan {
     reservations: BTreeMap<ReservationId, Reservation>,
     by_deadline: BTreeSet<(u64, ReservationId)>,
+    /// Grouped by length, so that those which span a time are found without looking at many others.
+    by_reach: BTreeSet<((u32, u64), ReservationId)>,
     turns: BTreeSet<(u64, ReservationId)>,
     load: Skyline,
     load_by_user: Map<Text, Skyline>,
@@ -54,11 +62,21 @@ impl Plan {
         self.reservations.iter().map(|(id, reservation)| (*id, reservation))
     }
 
-    /// Those that have arrived by `time`, and whose deadlines are later.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.reservations.is_empty()
+    }
+
+    /// Those that have arrived by `time` and whose deadlines are later, in order of those.
     pub(crate) fn active_at(&self, time: u64) -> impl Iterator<Item = (ReservationId, &Reservation)> {
-        let later = self.by_deadline.range(first_at(time.saturating_add(1))..);
-        let later = later.map(|(_, id)| (*id, &self.reservations[id]));
-        later.filter(move |(_, reservation)| reservation.definition.arrival.as_millis() <= time)
+        let (longest, (_, least_id)) = (self.by_reach.last().map_or(0, |((bits, _), _)| *bits), first_at(0));
+        let recent = (1..=longest).flat_map(|bits| {
+            let earliest = time.saturating_sub(u64::MAX >> (u64::BITS - bits));
+            self.by_reach.range(((bits, earliest), least_id)..).take_while(move |(reach, _)| *reach <= (bits, time))
+        });
+        let mut active = Vec::from_iter(recent.map(|(_, id)| (*id, &self.reservations[id])));
+        active.retain(|(_, found)| found.definition.deadline.as_millis() > time);
+        active.sort_unstable_by_key(|(id, found)| (found.definition.deadline, *id));
+        active.into_iter()
     }
 
     pub(crate) fn load_at(&self, time: u64) -> &Amounts {
@@ -77,6 +95,7 @@ impl Plan {
         self.load.add_all(&reservation.booked, 1);
         self.load_by_user.entry(reservation.user.clone()).or_default().add_all(&reservation.booked, 1);
         self.by_deadline.insert((reservation.definition.deadline.as_millis(), id));
+        self.by_reach.insert((reservation.reach(), id));
         self.turns.extend(reservation.turns().map(|time| (time, id)));
         self.reservations.insert(id, reservation);
     }
@@ -90,6 +109,7 @@ impl Plan {
             self.load_by_user.swap_remove(&reservation.user);
         }
         self.by_deadline.remove(&(reservation.definition.deadline.as_millis(), id));
+        self.by_reach.remove(&(reservation.reach(), id));
         reservation.turns().for_each(|time| _ = self.turns.remove(&(time, id)));
     }
 

@@ -6,8 +6,8 @@ use crate::{
     scheduler::Amounts,
 };
 
-/// How many windows of one long step are looked at. The average is steady after the first two.
-const WINDOWS: usize = 64;
+/// How many windows at the start of one long step are measured. The average is steady after them.
+const WINDOWS: u64 = 3;
 
 pub(super) fn part(whole: &Amounts, share: f32) -> Amounts {
     whole.zip_with(&Amounts::ZERO, |amount, _| (amount as f64 * f64::from(share)) as i64)
@@ -39,20 +39,22 @@ pub(super) fn allows(
         let after = |time: u64| {
             [0, 1].map(|at| sums[at] + u128::from(level.get(at).unsigned_abs()) * u128::from(time - step.start))
         };
-        let inner = std::iter::successors(Some(step.start), |time| time.checked_add(window))
-            .take_while(|time| *time < step.end);
         // Hadoop makes no marks within the last step.
-        marks.extend(inner.take(if step.end == last { 1 } else { WINDOWS }).map(|time| (time, average(after(time)))));
+        let count = if step.end == last { 1 } else { (step.end - step.start).div_ceil(window) };
+        // The last two are what later marks measure from.
+        let ending = count.saturating_sub(2).max(WINDOWS)..count;
+        let inner = (0..count.min(WINDOWS)).chain(ending).map(|index| (step.start + index * window, index < WINDOWS));
+        marks.extend(inner.map(|(time, is_measured)| (time, average(after(time)), is_measured)));
         sums = after(step.end);
     }
-    marks.push((last, average(sums)));
+    marks.push((last, average(sums), true));
 
     let by = |time: Option<u64>| {
-        let count = marks.partition_point(|(mark, _)| Some(*mark) <= time);
+        let count = marks.partition_point(|(mark, ..)| Some(*mark) <= time);
         count.checked_sub(1).map_or([0; 2], |index| marks[index].1)
     };
     let most = part(planner.capacity, share);
-    marks.iter().all(|&(time, now)| {
+    marks.iter().filter(|(.., is_measured)| *is_measured).all(|&(time, now, _)| {
         let before = by(time.checked_sub(window));
         (0..2).all(|at| now[at] - before[at] <= most.get(at))
     })
