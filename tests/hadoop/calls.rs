@@ -21,6 +21,7 @@ on_both! {
     case_8_bad_logins_are_fatal,
     case_9_a_node_has_one_token_and_a_container_one_start,
     case_10_files_are_checked_and_text_arrives_intact,
+    case_11_containers_are_resized_and_signalled,
     case_11_applications_are_moved_raised_and_failed,
     case_12_a_kill_dismisses_the_master_and_a_new_token_logs_in alone,
     case_13_a_master_outlives_a_failover alone,
@@ -214,6 +215,40 @@ fn case_11_applications_are_moved_raised_and_failed(target: &Target) {
     assert_eq!(report.attempt.map(|it| (it.id, it.state)), Some((attempt, AttemptState::Running)));
     assert_eq!(yarn.fail_application_attempt("alice", attempt), Ok(()));
     assert_eq!(yarn.wait(id, LIMIT).unwrap().state, ApplicationState::Failed);
+}
+
+fn case_11_containers_are_resized_and_signalled(target: &Target) {
+    let (mut hand, file) = (Hand::register(target.yarn()), target.scratch.path().join("word"));
+    let [container, other] = hand.get();
+    hand.start(&container, announcing("up", &file)).unwrap();
+    await_word("up", &file);
+    let larger = Resource::new(2048, 1);
+    let grow = UpdateRequest::new(&container, Update::Grow(larger.clone()));
+    hand.allocate(hand.request().update(grow.clone())).unwrap();
+    let grown = hand.until(|news| news.answers_mut().updated.pop());
+    assert_eq!((grown.kind, &grown.container.resource, grown.container.version), (UpdateKind::Grow, &larger, 1));
+    let show = || hand.at(&container, |node, token| node.update_containers(token, vec![grown.container.token.clone()]));
+    assert_eq!(show().unwrap().succeeded, [container.id]);
+    // The node itself now has the larger container's version.
+    eventually(|| {
+        (show().unwrap().failed == [(container.id, ContainerError::OldVersion { current: 1 })]).then_some(())
+    });
+    hand.allocate(hand.request().update(grow.clone())).unwrap();
+    assert_eq!(
+        hand.until(|news| news.answers_mut().update_errors.pop()),
+        (grow, UpdateError::WrongVersion { current: 1 })
+    );
+
+    assert_eq!(hand.yarn.signal_container("alice", container.id, SignalCommand::ForcefulShutdown), Ok(()));
+    assert_eq!(hand.end_of(&container).exit_status, ExitStatus::SIGKILL);
+    hand.start(&other, announcing("too", &file)).unwrap();
+    await_word("too", &file);
+    let signal = |node: &mut dyn ContainerManager, token: &_| {
+        node.signal_containers(token, vec![other.id], SignalCommand::GracefulShutdown)
+    };
+    assert_eq!(hand.at(&other, signal).unwrap().succeeded, [other.id]);
+    assert_eq!(hand.end_of(&other).exit_status, ExitStatus::SIGTERM);
+    hand.finish(FinalStatus::Succeeded);
 }
 
 fn case_12_a_kill_dismisses_the_master_and_a_new_token_logs_in(target: &Target) {
