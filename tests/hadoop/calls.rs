@@ -26,6 +26,8 @@ on_both! {
     case_12_a_kill_dismisses_the_master_and_a_new_token_logs_in alone,
     case_13_a_master_outlives_a_failover alone,
     a_container_is_upgraded_and_rolled_back,
+    constraints_spread_containers,
+    an_opportunistic_container_is_promoted,
     what_cannot_be_sent_is_refused_at_once,
 }
 
@@ -233,6 +235,7 @@ fn case_11_containers_are_resized_and_signalled(target: &Target) {
     eventually(|| {
         (show().unwrap().failed == [(container.id, ContainerError::OldVersion { current: 1 })]).then_some(())
     });
+    assert_eq!(hand.yarn.containers("alice", hand.attempt).unwrap()[0].resource, larger);
     hand.allocate(hand.request().update(grow.clone())).unwrap();
     assert_eq!(
         hand.until(|news| news.answers_mut().update_errors.pop()),
@@ -317,6 +320,35 @@ fn a_container_is_upgraded_and_rolled_back(target: &Target) {
     insist(Reinitialization::Replace(Box::new(versioned("fourth"))));
     await_word("fourth", &file);
     eventually(|| (change(Reinitialization::Commit) == Err(ContainerError::NothingUncommitted)).then_some(()));
+    hand.finish(FinalStatus::Succeeded);
+}
+
+fn constraints_spread_containers(target: &Target) {
+    let mut hand = Hand::register(target.yarn());
+    let apart =
+        SchedulingRequest::new(SIZE, 3).request_id(4).tag("zk").constraint(Constraint::not_with(Scope::Node, "zk"));
+    hand.allocate(hand.request().schedule(apart.clone())).unwrap();
+    let rejected = hand.until(|news| news.answers_mut().rejected.pop());
+    assert_eq!((rejected.reason, rejected.request.count), (RejectionReason::CouldNotPlace, 1));
+    assert_eq!((rejected.request.constraint, rejected.request.tags), (apart.constraint, apart.tags));
+    let [one, other] = hand.until(|news| <[_; 2]>::try_from(news.allocated.clone()).ok());
+    assert_ne!(one.node, other.node);
+    assert_eq!((one.request_id, one.tags.as_deref()), (4, Some(&["zk".into()][..])));
+    hand.finish(FinalStatus::Succeeded);
+}
+
+fn an_opportunistic_container_is_promoted(target: &Target) {
+    let (mut hand, file) = (Hand::register(target.yarn()), target.scratch.path().join("word"));
+    hand.allocate(hand.request().ask(ResourceRequest::new(SIZE, 1).opportunistic())).unwrap();
+    let container = hand.until(|news| news.allocated.pop());
+    assert_eq!(container.execution_type, ExecutionType::Opportunistic);
+    hand.start(&container, announcing("up", &file)).unwrap();
+    await_word("up", &file);
+    hand.allocate(hand.request().update(UpdateRequest::new(&container, Update::Promote))).unwrap();
+    let UpdatedContainer { kind, container } = hand.until(|news| news.answers_mut().updated.pop());
+    assert_eq!((kind, container.execution_type), (UpdateKind::Promote, ExecutionType::Guaranteed));
+    let shown = hand.at(&container, |node, token| node.update_containers(token, vec![container.token.clone()]));
+    assert_eq!(shown.unwrap().succeeded, [container.id]);
     hand.finish(FinalStatus::Succeeded);
 }
 

@@ -43,6 +43,7 @@ impl Hand {
         self.news.master_token = reply.master_token.clone();
         self.news.answers_mut().updated.extend_from_slice(&reply.answers().updated);
         self.news.answers_mut().update_errors.extend_from_slice(&reply.answers().update_errors);
+        self.news.answers_mut().rejected.extend_from_slice(&reply.answers().rejected);
         Ok(reply)
     }
 

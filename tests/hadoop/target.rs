@@ -54,10 +54,11 @@ pub(crate) struct Target {
 
 impl Target {
     pub(crate) fn ours(path: &'static str) -> Self {
-        let (scratch, Site { rm, scheduler, .. }) =
+        let (scratch, Site { rm, scheduler, node_queue_length, .. }) =
             (TempDir::new().unwrap(), Site::read(java::here("conf"), []).unwrap());
         let (conf, builder) = (scratch.path().join("conf"), Server::builder().nodes(2, Resource::new(65536, 64)));
         let builder = builder.rm_config(rm).policy(move || scheduler.policy().unwrap());
+        let builder = builder.nm_config(move |node| node.queue_length(node_queue_length.unwrap()));
         let server = builder.run_commands().write_conf(&conf).start().unwrap();
         // To just before the daily change of keys.
         server.skip_ahead(minutes(24 * 60 - 5)).unwrap();

@@ -10,6 +10,7 @@ use std::sync::mpsc;
 use worsted::formats::Site;
 use worsted::fuzz::Script;
 use worsted::hadoop::{Server, ServerBuilder, ServerError};
+use worsted::nm::NmConfig;
 use worsted::records::{Resource, millis, secs};
 use worsted::sim::{Checker, Finding, Trap};
 
@@ -111,10 +112,12 @@ fn builder(flags: &Flags) -> Result<ServerBuilder, Failure> {
     let mut builder = Server::builder().listen(flags.listen).nodes(flags.nodes, flags.node_resources.clone());
     builder = builder.checker(checker).max_connections(flags.max_connections).idle_timeout(secs(flags.idle_timeout));
     if let Some(path) = &flags.conf {
-        let Site { rm, scheduler, unsupported, .. } = Site::read(path, crate::environment()).map_err(Failure::other)?;
+        let Site { rm, scheduler, node_queue_length, unsupported, .. } =
+            Site::read(path, crate::environment()).map_err(Failure::other)?;
         unsupported.iter().for_each(|setting| say(format_args!("warning: {setting}")));
         scheduler.policy().map_err(Failure::other)?;
         builder = builder.rm_config(rm).policy(move || scheduler.policy().expect("it has been made once"));
+        builder = builder.nm_config(move |node| node_queue_length.into_iter().fold(node, NmConfig::queue_length));
     }
     if flags.run_commands {
         if !cfg!(target_os = "linux") {
