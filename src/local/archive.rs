@@ -39,6 +39,7 @@ impl<'a> Allowance<'a> {
         let mut buffer = [0; 64 << 10];
         loop {
             let count = match from.read(&mut buffer) {
+                Ok(0) if executable => return disk::close_program(file, to),
                 Ok(0) => return Ok(()),
                 Ok(count) => count,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,

@@ -1,10 +1,12 @@
 //! Private folders, and files that change all at once.
 
 use std::ffi::OsString;
-use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
 
 /// Makes a folder and its missing parents, for the owner alone.
 pub(crate) fn create_folder(path: &Path) -> io::Result<()> {
@@ -61,6 +63,20 @@ pub(crate) fn put(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     Ok(file.persist(path).map(drop)?)
 }
 
+/// Closes a program that has just been written, and waits up to five seconds until it can be run.
+///
+/// A child that another thread has forked has a copy of the descriptor until it execs, and a file that is open to write
+/// cannot be run. A lock belongs to all the copies, so it shows when the last has gone.
+pub(super) fn close_program(file: File, path: &Path) -> io::Result<()> {
+    // On a file system without locks there is nothing to wait on.
+    let _ = file.try_lock();
+    drop(file);
+    let probe = File::open(path)?;
+    let is_held = |_: &u32| matches!(probe.try_lock_shared(), Err(TryLockError::WouldBlock));
+    (0..5000).take_while(is_held).for_each(|_| thread::sleep(Duration::from_millis(1)));
+    Ok(())
+}
+
 /// The folder that holds `path`.
 pub(crate) fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
@@ -86,5 +102,27 @@ pub(crate) fn allow_missing(result: io::Result<()>) -> io::Result<()> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         other => other,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_program_can_be_run_although_a_copy_of_its_descriptor_lingered() {
+        let folder = temporary_folder().unwrap();
+        let path = folder.path().join("program");
+        let mut file = private().mode(0o700).write(true).create_new(true).open(&path).unwrap();
+        file.write_all(b"#!/bin/sh\nexit 7").unwrap();
+        let copy = file.try_clone().unwrap();
+        thread::spawn(move || {
+            thread::sleep(Duration::from_millis(100));
+            drop(copy);
+        });
+        close_program(file, &path).unwrap();
+        assert_eq!(Command::new(&path).status().unwrap().code(), Some(7));
     }
 }
