@@ -35,6 +35,7 @@ pub struct ServerBuilder {
     nodes: Vec<(usize, Resource)>,
     racks: Option<usize>,
     rm_config: RmConfig,
+    #[cfg_attr(not(feature = "proptest"), allow(dead_code, reason = "only a fault plan can choose another"))]
     has_policy: bool,
     has_script: bool,
     runs_commands: bool,
