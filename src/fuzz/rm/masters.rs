@@ -108,8 +108,10 @@ impl Master {
             let barred = || Want { barred: self.blacklist.clone(), ..Want::default() };
             let want = self.wants.entry((ask.priority, ask.request_id)).or_insert_with(barred);
             want.is_opportunistic |= ask.execution_type == ExecutionType::Opportunistic;
-            // An opportunistic ask that is too large is cut to the maximum.
-            let least = if want.is_opportunistic { 0 } else { ask.resource.memory_mb };
+            // An opportunistic ask that is too large is cut to the maximum. And the key of the master's own container can
+            // still have that one's hosts, with their size.
+            let is_own_key = (ask.priority, ask.request_id) == (0, Container::MASTER_REQUEST_ID);
+            let least = if want.is_opportunistic || is_own_key { 0 } else { ask.resource.memory_mb };
             want.least_memory = Some(least.min(want.least_memory.unwrap_or(i64::MAX)));
             let has_other_entries = want.has_places || (ask.place != Place::Any && want.at_most > 0);
             want.is_choosy |= !ask.relax_locality || (has_other_entries && ask.resource != want.size);
@@ -377,7 +379,10 @@ impl World<'_> {
         master.holds.insert(id, true);
         let want = master.wants.entry((priority, request_id)).or_default();
         let is_asked = (is_older || want.at_most > 0) && id.attempt() == master.attempt;
-        let (least, is_barred) = (want.least_memory.unwrap_or(0), want.barred.contains(&node.host));
+        // An opportunistic grant is made after the call's changes to the blacklist.
+        let barred =
+            if container.execution_type == ExecutionType::Guaranteed { &want.barred } else { &master.blacklist };
+        let (least, is_barred) = (want.least_memory.unwrap_or(0), barred.contains(&node.host));
         want.at_most = want.at_most.saturating_sub((!is_older).into());
         want.at_least = want.at_least.saturating_sub(1);
         let detail = format_args!("{id} comes for priority {priority} and request id {request_id}, which want no more");
