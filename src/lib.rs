@@ -112,4 +112,7 @@ mod collections;
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/scheduling.md")]
 #[doc = include_str!("../docs/reservations.md")]
+#[doc = include_str!("../docs/capacity.md")]
+#[doc = include_str!("../docs/fair.md")]
+#[cfg_attr(feature = "formats", doc = include_str!("../docs/configuration.md"))]
 mod manual {}

@@ -75,7 +75,7 @@ impl Exchange {
                 RmCall::Queues { .. } => "queues",
                 RmCall::Applications { .. } => "applications",
                 RmCall::Attempts { .. } => "attempts",
-                RmCall::UpdateLifetime { .. } => "set lifetime",
+                RmCall::UpdateExpiry { .. } => "set lifetime",
                 RmCall::Labels { .. } => "labels",
                 RmCall::Profiles { .. } => "profiles",
                 RmCall::NewReservation { .. } => "new reservation",
@@ -291,7 +291,7 @@ impl Line<'_, '_> {
             RmCall::Report { id, .. }
             | RmCall::Kill { id, .. }
             | RmCall::Attempts { id, .. }
-            | RmCall::UpdateLifetime { id, .. } => self.part(id),
+            | RmCall::UpdateExpiry { id, .. } => self.part(id),
             RmCall::SubmitReservation { id, queue, .. } => self.part(format_args!("{id} in the queue {queue:?}")),
             RmCall::UpdateReservation { id, .. } | RmCall::DeleteReservation { id, .. } => self.part(id),
             RmCall::FailAttempt { id, .. } | RmCall::Containers { attempt: id, .. } => self.part(id),
@@ -351,7 +351,7 @@ impl Line<'_, '_> {
             RmReply::Queues(result) => self.plain(result),
             RmReply::Applications(result) => self.plain(result),
             RmReply::Attempts(result) => self.plain(result),
-            RmReply::UpdateLifetime(result) => self.plain(result),
+            RmReply::UpdateExpiry(result) => self.plain(result),
             RmReply::Labels(result) => self.plain(result),
             RmReply::Profiles(result) => self.plain(result),
             RmReply::NewReservation(result) => self.outcome(result, |line, id| line.part(id)),

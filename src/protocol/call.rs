@@ -115,7 +115,7 @@ calls! {
         Applications = applications(user: &str as Text; filter: ApplicationFilter as [*] Box<ApplicationFilter>)
             -> Vec<ApplicationReport>, Infallible;
         Attempts = attempts(user: &str as Text; id: ApplicationId) -> Vec<AttemptReport>, ApplicationError;
-        UpdateLifetime = update_application_lifetime(user: &str as Text; id: ApplicationId, expires: Timestamp)
+        UpdateExpiry = update_application_expiry(user: &str as Text; id: ApplicationId, expires: Timestamp)
             -> Timestamp, ApplicationError;
         Kill = kill_application(user: &str as Text; id: ApplicationId) -> bool, ApplicationError;
         FailAttempt = fail_application_attempt(user: &str as Text; id: AttemptId) -> (), ApplicationError;

@@ -51,8 +51,8 @@ pub trait ClientProtocol {
     ) -> CallResult<i32, ApplicationError>;
 
     /// Has an application killed at `expires`, in place of any earlier such time. Returns the time that now holds, which
-    /// its queue may have capped.
-    fn update_application_lifetime(
+    /// its queue may have capped. For an application that is ending or over, it does nothing and returns `expires`.
+    fn update_application_expiry(
         &mut self,
         user: &str,
         id: ApplicationId,
@@ -110,6 +110,7 @@ pub trait ClientProtocol {
     fn delete_reservation(&mut self, user: &str, id: ReservationId) -> CallResult<(), ReservationError>;
 
     /// Lists a queue's reservations that may run at any time `during`, in order of id; or else only the one named.
+    /// `Timestamp::ZERO..=Timestamp::MAX` lists all.
     fn reservations(
         &mut self,
         user: &str,
@@ -147,7 +148,7 @@ pub enum SubmitError {
     MasterAsks(usize),
     /// The queue's name is malformed, or the placement rules refuse the application, for this reason.
     #[error("the application cannot be placed in a queue: {0}")]
-    Placement(Text),
+    QueuePlacement(Text),
     /// The queue's access lists do not let the user submit.
     #[error("{user} may not submit to the queue {queue}")]
     AccessDenied {

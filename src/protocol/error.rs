@@ -88,7 +88,7 @@ pub enum AskError {
     TooManyTags,
     /// It is a scheduling request, and the cluster takes none.
     #[error(transparent)]
-    NoPlacement(#[from] NoPlacement),
+    NoConstraints(#[from] NoConstraints),
     /// Its priority and request id are those of an ask of the other kind, or of another scheduling request.
     #[error("its priority and request id are in use for another kind of ask, size, tags or constraint")]
     KeyInUse,
@@ -106,7 +106,7 @@ pub enum AskError {
 /// The cluster has no handler for placement constraints, or its scheduler cannot be that handler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
 #[error("the cluster takes no placement constraints: its handler is disabled, or its scheduler cannot place them")]
-pub struct NoPlacement;
+pub struct NoConstraints;
 
 /// A tracking URL of this many bytes, which is more than the ResourceManager stores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]

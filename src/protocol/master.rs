@@ -2,7 +2,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{AskError, CallResult, NoPlacement, UrlTooLong};
+use super::{AskError, CallResult, NoConstraints, UrlTooLong};
 use crate::{
     records::{
         AccessLists, AmRmToken, AttemptId, Constraint, ConstraintTooLarge, Container, ContainerId, ContainerStatus,
@@ -266,7 +266,7 @@ pub enum RegisterError {
     AlreadyRegistered(AttemptId),
     /// It has constraints, and the cluster takes none.
     #[error(transparent)]
-    NoPlacement(#[from] NoPlacement),
+    NoConstraints(#[from] NoConstraints),
     /// A constraint is too large.
     #[error(transparent)]
     Constraint(#[from] ConstraintTooLarge),

@@ -26,7 +26,7 @@ pub use client::{ApplicationError, ClientProtocol, NewApplication, NewApplicatio
 pub use container_manager::{
     Batch, ContainerError, ContainerManager, NodeAccessError, Reinitialization, StartContainerRequest, StartError,
 };
-pub use error::{AskError, CallError, CallResult, NoPlacement, Undelivered, UrlTooLong};
+pub use error::{AskError, CallError, CallResult, NoConstraints, Undelivered, UrlTooLong};
 pub use machine::{Machine, Service};
 pub use master::{
     AllocateError, AllocateRequest, AllocateResponse, Answers, FinishError, FinishRequest, MasterProtocol,

@@ -7,7 +7,9 @@ use crate::records::{ReservationId, Text};
 #[non_exhaustive]
 pub enum ReservationError {
     /// The ResourceManager has reservations switched off.
-    #[error("reservations are switched off in this cluster")]
+    #[error(
+        "reservations are switched off: set RmConfig::reservations, or yarn.resourcemanager.reservation-system.enable"
+    )]
     Off,
     /// The queue does not exist, or takes no reservations.
     #[error("there is no reservable queue {0}")]

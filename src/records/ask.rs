@@ -106,6 +106,12 @@ impl ResourceRequest {
         Self { relax_locality, ..self }
     }
 
+    /// Sets the partition.
+    #[must_use]
+    pub fn node_label(self, label: impl Into<Text>) -> Self {
+        Self { node_label: Some(label.into()), ..self }
+    }
+
     /// Asks for opportunistic containers.
     #[must_use]
     pub fn opportunistic(self) -> Self {

@@ -7,10 +7,17 @@ use super::{ApplicationState, Text, Timestamp};
 /// Which applications to list. One must pass every part, and an empty part lets all pass.
 ///
 /// ```
-/// use worsted::records::{ApplicationFilter, ApplicationState};
+/// use worsted::records::{ApplicationFilter, Submission};
+/// use worsted::{protocol::ClientProtocol, sim::Cluster};
 ///
-/// let filter = ApplicationFilter { states: vec![ApplicationState::Running], ..Default::default() };
-/// assert!(filter.users.is_empty());
+/// let mut cluster = Cluster::builder().build()?;
+/// for submission in [Submission::new("load").tag("nightly"), Submission::new("query")] {
+///     let id = cluster.new_application("alice")?.id;
+///     cluster.submit_application("alice", id, submission)?;
+/// }
+/// let nightly = ApplicationFilter { tags: vec!["nightly".into()], ..Default::default() };
+/// assert_eq!(cluster.applications("alice", nightly)?[0].name, "load");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -29,7 +36,8 @@ pub struct ApplicationFilter {
     pub name: Option<Text>,
     /// Submitted within these times.
     pub submitted: Option<RangeInclusive<Timestamp>>,
-    /// Ended within these times. One that has not ended counts as having done so at time 0.
+    /// Ended within these times. One that has not ended counts as having done so at time 0, so start at 1 ms to
+    /// leave those out.
     pub finished: Option<RangeInclusive<Timestamp>>,
     /// Whether to leave out those that the caller may not view. Otherwise they are listed with few details.
     pub only_viewable: bool,

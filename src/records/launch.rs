@@ -111,6 +111,7 @@ impl LocalResource {
 
 /// What a node does with a [`LocalResource`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum LocalResourceKind {
     /// It copies it.
     File,

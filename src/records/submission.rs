@@ -44,7 +44,8 @@ pub struct ApplicationSubmissionContext {
     pub keep_containers: bool,
     /// If given, only failures this recent count towards `max_attempts`.
     pub failure_validity_interval: Option<Duration>,
-    /// If given, the application is killed this long after its submission. Its queue may have a default and a limit.
+    /// If given and not zero, the application is killed this long after its submission. Its queue may have a default and
+    /// a limit.
     pub lifetime: Option<Duration>,
     /// The partition for asks that name none.
     pub node_label: Option<Text>,
@@ -83,6 +84,25 @@ impl ApplicationSubmissionContext {
     #[must_use]
     pub fn priority(self, priority: i32) -> Self {
         Self { priority: Some(priority), ..self }
+    }
+
+    /// Adds a tag.
+    #[must_use]
+    pub fn tag(mut self, tag: impl Into<Text>) -> Self {
+        self.tags.push(tag.into());
+        self
+    }
+
+    /// Sets the kind of application.
+    #[must_use]
+    pub fn application_type(self, kind: impl Into<Text>) -> Self {
+        Self { application_type: kind.into(), ..self }
+    }
+
+    /// Sets the partition for asks that name none.
+    #[must_use]
+    pub fn node_label(self, label: impl Into<Text>) -> Self {
+        Self { node_label: Some(label.into()), ..self }
     }
 
     /// Sets the size of the AM's container.

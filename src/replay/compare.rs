@@ -28,7 +28,7 @@ pub struct Shift {
     /// The queue that they ran in at first, or their user, or nothing for all jobs.
     pub name: Text,
     /// Whether they are better off in the second.
-    pub verdict: Verdict,
+    pub trend: Trend,
     /// How many succeed only in the second.
     pub rescued: usize,
     /// How many succeed only in the first.
@@ -42,7 +42,7 @@ pub struct Shift {
 /// Whether jobs are better off: first by how many succeed, and then by their mean run time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum Trend {
     /// They are.
     Gains,
     /// They are worse off.
@@ -62,12 +62,12 @@ impl Shift {
             [0, 1].map(|side| Group::of(name, &Vec::from_iter(succeeding([true, true]).map(|pair| pair[side]))));
         let (rescued, broken) = (succeeding([false, true]).count(), succeeding([true, false]).count());
         let (old, new) = (before.run_time.mean_ms, after.run_time.mean_ms);
-        let verdict = match () {
-            () if rescued == broken && old.abs_diff(new) < NOISE_MS.max(old / NOISE_PART) => Verdict::Same,
-            () if (broken, new) < (rescued, old) => Verdict::Gains,
-            () => Verdict::Loses,
+        let trend = match () {
+            () if rescued == broken && old.abs_diff(new) < NOISE_MS.max(old / NOISE_PART) => Trend::Same,
+            () if (broken, new) < (rescued, old) => Trend::Gains,
+            () => Trend::Loses,
         };
-        Self { name: name.clone(), verdict, rescued, broken, before, after }
+        Self { name: name.clone(), trend, rescued, broken, before, after }
     }
 
     /// Those that gain come first, and then those that lose, the greatest changes first.
@@ -77,7 +77,7 @@ impl Shift {
         let mut shifts: Vec<_> = members.iter().map(|(name, pairs)| Self::of(name, pairs)).collect();
         shifts.sort_by_key(|shift| {
             let size = (shift.rescued.abs_diff(shift.broken), shift.change_ms().unsigned_abs());
-            (shift.verdict, Reverse(size), shift.name.clone())
+            (shift.trend, Reverse(size), shift.name.clone())
         });
         shifts
     }

@@ -35,7 +35,7 @@ mod summary;
 mod words;
 
 pub use cause::{Cause, Waits};
-pub use compare::{Comparison, Shift, Verdict};
+pub use compare::{Comparison, Shift, Trend};
 pub use files::WriteError;
 pub use report::{JobReport, Outcome, Report, Tally};
 pub use setup::{Progress, Replay, ReplayError};

@@ -129,12 +129,13 @@ impl Replay {
         Self { queues: Queues::Equal(scheduler), ..self }
     }
 
-    /// Runs a cluster's own ResourceManager settings, scheduler and queues.
+    /// Runs a cluster's own scheduler and queues, and its ResourceManager's settings unless [others](Self::rm_config)
+    /// are given.
     pub fn site(mut self, site: Site) -> Self {
         self.trace.warnings.extend(site.unsupported.iter().map(ToString::to_string));
         Self {
             queues: Queues::Configured(site.scheduler),
-            rm_config: Some(site.rm),
+            rm_config: self.rm_config.or(Some(site.rm)),
             node_queue_length: site.node_queue_length,
             ..self
         }

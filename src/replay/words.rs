@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Cause, Comparison, Group, JobCounts, JobReport, Report, Shift, Summary, Verdict};
+use super::{Cause, Comparison, Group, JobCounts, JobReport, Report, Shift, Summary, Trend};
 use crate::collections::Map;
 
 /// How many queues, and how many kinds of trouble, a terminal is shown.
@@ -229,6 +229,12 @@ impl fmt::Display for Report {
         if troubles.len() > SHOWN {
             line(f, "  The others are in jobs.csv.")?;
         }
+        if !summary.warnings.is_empty() {
+            line(
+                f,
+                &format!("The inputs drew {} warning(s), which the summary lists.", count(summary.warnings.len())),
+            )?;
+        }
         summary.findings().iter().chain(&summary.fidelity_in_words()).try_for_each(|finding| line(f, finding))?;
 
         let queues = Vec::from_iter(summary.queues.iter().filter(|queue| !queue.waits.total().is_zero()).take(SHOWN));
@@ -252,11 +258,11 @@ impl Shift {
         let (change, before) = (self.change_ms(), self.before.run_time.mean_ms.max(1));
         let way = if change < 0 { "sooner" } else { "later" };
         let times = format!("{} {way} ({})", time(change.unsigned_abs()), percent(change.abs() as f64 / before as f64));
-        match (self.verdict, self.rescued.abs_diff(self.broken)) {
-            (Verdict::Same, _) => "about the same".to_owned(),
+        match (self.trend, self.rescued.abs_diff(self.broken)) {
+            (Trend::Same, _) => "about the same".to_owned(),
             (_, 0) => times,
-            (Verdict::Gains, jobs) => format!("{} more {}", count(jobs), if jobs == 1 { "finishes" } else { "finish" }),
-            (Verdict::Loses, jobs) => {
+            (Trend::Gains, jobs) => format!("{} more {}", count(jobs), if jobs == 1 { "finishes" } else { "finish" }),
+            (Trend::Loses, jobs) => {
                 format!("{} fewer {}", count(jobs), if jobs == 1 { "finishes" } else { "finish" })
             }
         }
@@ -266,19 +272,19 @@ impl Shift {
 impl Comparison {
     pub(super) fn findings(&self) -> Vec<String> {
         let [before, after] = [&self.all.before, &self.all.after].map(|group| time(group.run_time.mean_ms));
-        let mut findings = vec![match (self.all.verdict, self.all.rescued.abs_diff(self.all.broken)) {
-            (Verdict::Same, _) => {
+        let mut findings = vec![match (self.all.trend, self.all.rescued.abs_diff(self.all.broken)) {
+            (Trend::Same, _) => {
                 format!("Overall, B makes little difference: the average job takes {after}, against {before}.")
             }
-            (Verdict::Gains, jobs @ 1..) => format!("With B, {} more can finish.", counted(jobs, "job")),
-            (Verdict::Loses, jobs @ 1..) => format!("With B, {} fewer can finish.", counted(jobs, "job")),
+            (Trend::Gains, jobs @ 1..) => format!("With B, {} more can finish.", counted(jobs, "job")),
+            (Trend::Loses, jobs @ 1..) => format!("With B, {} fewer can finish.", counted(jobs, "job")),
             _ => format!(
                 "With B, the average job finishes {}: in {after}, against {before}.",
                 self.all.change_in_words()
             ),
         }];
-        for (verdict, one, several) in [(Verdict::Gains, "gains", "gain"), (Verdict::Loses, "loses", "lose")] {
-            let shifts = Vec::from_iter(self.queues.iter().filter(|shift| shift.verdict == verdict));
+        for (trend, one, several) in [(Trend::Gains, "gains", "gain"), (Trend::Loses, "loses", "lose")] {
+            let shifts = Vec::from_iter(self.queues.iter().filter(|shift| shift.trend == trend));
             findings.push(match shifts[..] {
                 [] => format!("No queue {one}."),
                 [only] => format!("The queue {} {one}: {}.", only.name, only.change_in_words()),

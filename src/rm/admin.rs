@@ -28,9 +28,17 @@ pub enum AdminError {
     /// With it, the cluster would be more than the books can add up.
     #[error("the cluster's capacity would be above the limit of 2^60")]
     ClusterTooLarge,
+}
+
+/// Why a policy's settings were not replaced. Nothing has changed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RefreshError<E> {
     /// The ResourceManager runs a policy of another type.
     #[error("the scheduling policy is not a {0}")]
     OtherPolicy(&'static str),
+    /// The policy refused them.
+    #[error(transparent)]
+    Refused(E),
 }
 
 impl RmAt<'_> {
@@ -96,22 +104,22 @@ impl RmAt<'_> {
         })
     }
 
-    /// Replaces the settings of the scheduling policy, which must be a `P`. The inner error is the policy's refusal,
-    /// after which nothing has changed.
-    pub fn refresh<P: Refresh>(&mut self, config: P::Config) -> Result<Result<(), P::Error>, AdminError> {
+    /// Replaces the settings of the scheduling policy, which must be a `P`.
+    pub fn refresh<P: Refresh>(&mut self, config: P::Config) -> Result<(), RefreshError<P::Error>> {
         let outcome = self.update_policy(|policy: &mut P, txn| policy.refresh(config, txn));
         self.serve(ResourceManager::find_plans);
-        outcome
+        outcome.ok_or(RefreshError::OtherPolicy(std::any::type_name::<P>()))?.map_err(RefreshError::Refused)
     }
 
+    /// `None` if the policy is no `P`.
     pub(crate) fn update_policy<P: Policy, T>(
         &mut self,
         change: impl FnOnce(&mut P, &mut Transaction<'_>) -> T,
-    ) -> Result<T, AdminError> {
+    ) -> Option<T> {
         self.serve(|rm| {
             let outcome = rm.scheduler.update_policy(change);
             rm.act_on_decisions();
-            outcome.ok_or(AdminError::OtherPolicy(std::any::type_name::<P>()))
+            outcome
         })
     }
 }

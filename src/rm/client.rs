@@ -125,7 +125,7 @@ impl ClientProtocol for RmAt<'_> {
         })
     }
 
-    fn update_application_lifetime(
+    fn update_application_expiry(
         &mut self,
         user: &str,
         id: ApplicationId,

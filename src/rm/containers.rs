@@ -9,7 +9,7 @@ use crate::{
         AllocationState as State, AttemptState, ContainerId, ContainerState, ContainerStatus, ExitStatus, Move, Text,
         Timestamp, Transition, Trigger,
     },
-    scheduler::{Amounts, ContainerKey, Decision, Ended},
+    scheduler::{Amounts, ContainerKey, Decision, EndedContainer},
 };
 
 impl ResourceManager {
@@ -112,17 +112,17 @@ impl ResourceManager {
         self.now.since(self.started) < self.config.release_memory.unwrap_or(self.config.node_expiry)
     }
 
-    pub(super) fn abort_containers(&mut self, ended: Vec<Ended>, why: &'static str) {
+    pub(super) fn abort_containers(&mut self, ended: Vec<EndedContainer>, why: &'static str) {
         ended.into_iter().for_each(|ended| self.end_container(ended, Trigger::Kill, ExitStatus::ABORTED, why));
     }
 
     /// Follows up a container that the ResourceManager has ended in the books.
-    pub(super) fn end_container(&mut self, ended: Ended, on: Trigger, exit: ExitStatus, why: &'static str) {
+    pub(super) fn end_container(&mut self, ended: EndedContainer, on: Trigger, exit: ExitStatus, why: &'static str) {
         self.conclude(&ended, on, ContainerStatus::complete(ended.id, exit).diagnostics(Text::from_static(why)));
     }
 
     #[inline]
-    fn conclude(&mut self, ended: &Ended, on: Trigger, status: ContainerStatus) {
+    fn conclude(&mut self, ended: &EndedContainer, on: Trigger, status: ContainerStatus) {
         let state = self.allocations.remove(ended.key).expect("every live container has a state");
 
         if !self.histories.is_empty() {

@@ -74,7 +74,7 @@ mod unforgotten;
 mod updates;
 mod watch;
 
-pub use admin::AdminError;
+pub use admin::{AdminError, RefreshError};
 pub use config::{ConfigError, RmConfig, Storage};
 pub use io::{Grace, LaunchMaster, RmInput, RmOutput, StopMaster, Timer, TimerKind, WriteFailure, WriteId};
 pub(crate) use lease::{MasterLease, NodeBeat, NodeLease};

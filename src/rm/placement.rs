@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{AppRef, NodeRef, ResourceManager};
 use crate::{
-    protocol::{AllocateError, AllocateRequest, AskError, NoPlacement, RegisterError},
+    protocol::{AllocateError, AllocateRequest, AskError, NoConstraints, RegisterError},
     records::{Constraint, Place, SchedulingRequest, Text},
     scheduler::{Amounts, AppKey, AskKey, AskUpdate, BooksError, Partition, Terms},
 };
@@ -43,7 +43,7 @@ impl ResourceManager {
     ) -> Result<(), RegisterError> {
         if !constraints.is_empty() {
             if self.config.placement_handler == PlacementHandler::Disabled {
-                return Err(NoPlacement.into());
+                return Err(NoConstraints.into());
             }
             constraints.values().try_for_each(Constraint::check)?;
             self.constraints.entry(self.apps[app].id).or_insert(constraints);
@@ -94,7 +94,7 @@ impl ResourceManager {
         let maximum = match self.config.placement_handler {
             PlacementHandler::Scheduler if policy.takes_constraints() => self.maximum_allocation(),
             PlacementHandler::Processor => self.maximum_in(queue),
-            _ => return Err(NoPlacement.into()),
+            _ => return Err(NoConstraints.into()),
         };
         if request.tags.len() > SchedulingRequest::MAX_TAGS {
             return Err(AskError::TooManyTags);

@@ -8,7 +8,7 @@ use crate::{
         AllocationState as State, Container, ContainerId, ExecutionType, Resource, Timestamp, Trigger, Update,
         UpdateError, UpdateKind, UpdateRequest, UpdatedContainer, millis,
     },
-    scheduler::{Allocation, Amounts, ContainerKey, Ended, Updates},
+    scheduler::{Allocation, Amounts, ContainerKey, EndedContainer, Updates},
 };
 
 /// What is remembered of a live container that has had an update.
@@ -291,7 +291,7 @@ impl ResourceManager {
 
     /// Forgets a container that has ended. As in Hadoop, an ask for its room stays until it is granted.
     #[cold]
-    pub(super) fn forget_history(&mut self, ended: &Ended) {
+    pub(super) fn forget_history(&mut self, ended: &EndedContainer) {
         let Some(history) = self.histories.remove(&ended.id) else { return };
         if let Some(due) = history.due {
             self.deadlines.remove(&(due, TimerKind::ContainerGrowth(ended.id)));

@@ -3,8 +3,8 @@
 use slotmap::SlotMap;
 
 use super::{
-    Allocation, Amounts, AppKey, Application, AskKey, AskUpdate, Books, ContainerKey, Ended, Entry, Hold, NodeKey,
-    Partition, Queue, QueueKey, Usage,
+    Allocation, Amounts, AppKey, Application, AskKey, AskUpdate, Books, ContainerKey, EndedContainer, Entry, Hold,
+    NodeKey, Partition, Queue, QueueKey, Usage,
     containers::Ranks,
     demand::Taken,
     entities::{Column, Ledger},
@@ -111,7 +111,7 @@ impl Books {
 
     /// Refunds a live container. If it is started, it keeps its room on its node until it is vacated.
     #[inline]
-    pub(super) fn end_container(&mut self, key: ContainerKey) -> Option<Ended> {
+    pub(super) fn end_container(&mut self, key: ContainerKey) -> Option<EndedContainer> {
         let container = self.containers.get_mut(key).filter(|container| container.is_live)?;
         container.is_live = false;
         let Allocation {
@@ -149,7 +149,7 @@ impl Books {
         if let Some(taken) = taken {
             self.put_back(app, ask, asked_partition, &size, taken);
         }
-        Some(Ended { key, id, app, node, size, partition, ask, execution_type, created, was_unseen })
+        Some(EndedContainer { key, id, app, node, size, partition, ask, execution_type, created, was_unseen })
     }
 
     /// Forgets a container that has ended, and frees its room.

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{
     Admission, Allocation, Amounts, AppKey, Application, AskUpdate, Books, Change, ContainerKey, Decision, Demand,
-    Ended, Fit, Layout, Node, NodeKey, Partition, Policy, QueueKey, Rejection, Transaction,
+    EndedContainer, Fit, Layout, Node, NodeKey, Partition, Policy, QueueKey, Rejection, Transaction,
     entities::{Column, Ledger},
 };
 use crate::{
@@ -191,7 +191,7 @@ impl Scheduler {
     }
 
     /// Removes a node, and returns its live containers, which end, by id.
-    pub fn remove_node(&mut self, key: NodeKey) -> Vec<Ended> {
+    pub fn remove_node(&mut self, key: NodeKey) -> Vec<EndedContainer> {
         let Some(node) = self.books.node(key) else { return Vec::new() };
         let containers = node.containers.clone();
         self.tell(Change::NodeLeaving(key));
@@ -233,7 +233,7 @@ impl Scheduler {
     }
 
     /// Removes an application, and returns the containers that it still had, which end, by id.
-    pub fn remove_application(&mut self, key: AppKey) -> Vec<Ended> {
+    pub fn remove_application(&mut self, key: AppKey) -> Vec<EndedContainer> {
         let ended = self.stop_attempt(key, |_| false);
         if let Some(app) = self.books.apps.get(key) {
             self.books.queues[app.queue].applications -= 1;
@@ -257,7 +257,7 @@ impl Scheduler {
     }
 
     /// Stops an application's attempt. Returns its containers that are not to be kept, which end, by id.
-    pub fn stop_attempt(&mut self, key: AppKey, mut keep: impl FnMut(ContainerKey) -> bool) -> Vec<Ended> {
+    pub fn stop_attempt(&mut self, key: AppKey, mut keep: impl FnMut(ContainerKey) -> bool) -> Vec<EndedContainer> {
         let Some(app) = self.books.application(key) else { return Vec::new() };
         let ending = |container: &ContainerKey| self.books.containers[*container].taken.is_some() || !keep(*container);
         let ended = self.end_all(app.containers.iter().copied().filter(ending).collect());
@@ -366,7 +366,7 @@ impl Scheduler {
 
     /// Ends a live container, which then no longer counts for its application and queues.
     #[inline]
-    pub fn end_container(&mut self, key: ContainerKey) -> Option<Ended> {
+    pub fn end_container(&mut self, key: ContainerKey) -> Option<EndedContainer> {
         let ended = self.books.end_container(key)?;
         self.tell(Change::Ended(&ended));
         Some(ended)
@@ -374,7 +374,7 @@ impl Scheduler {
 
     /// Notes that a container is gone from its node. If it was still live, it ends and is returned.
     #[inline]
-    pub fn vacate(&mut self, key: ContainerKey) -> Option<Ended> {
+    pub fn vacate(&mut self, key: ContainerKey) -> Option<EndedContainer> {
         let container = self.books.containers.get_mut(key)?;
         if container.is_live() {
             container.is_started = false;
@@ -443,7 +443,7 @@ impl Scheduler {
         (self.is_countable(capacity) && total.within(Amounts::TOTAL_LIMIT)).then_some(()).ok_or(BooksError::OutOfRange)
     }
 
-    fn end_all(&mut self, mut containers: Vec<ContainerKey>) -> Vec<Ended> {
+    fn end_all(&mut self, mut containers: Vec<ContainerKey>) -> Vec<EndedContainer> {
         containers.sort_by_key(|key| self.books.containers[*key].id);
         containers.into_iter().filter_map(|key| self.end_container(key)).collect()
     }

@@ -55,7 +55,7 @@ impl Job {
         Self { user: user.into(), ..self }
     }
 
-    /// Sets the priority, for a policy that has them. Higher goes first.
+    /// Sets the priority, for a policy that has them, which Fair has not. Higher goes first.
     #[must_use]
     pub fn priority(self, priority: i32) -> Self {
         Self { priority: Some(priority), ..self }
@@ -110,7 +110,7 @@ pub enum JobError {
     #[error("there is no such job")]
     UnknownJob,
     /// A worker or job has this id already.
-    #[error("the id is in use")]
+    #[error("a worker or job with this id has been added already")]
     Duplicate,
     /// A size cannot be counted.
     #[error(transparent)]
@@ -295,7 +295,7 @@ impl<W: Clone + Eq + Hash, J: Clone + Eq + Hash, P: Policy> JobScheduler<W, J, P
         Ok(key)
     }
 
-    /// Withdraws what is left of a request.
+    /// Withdraws what is left of a request. If the job has no such request open, that is nothing.
     pub fn cancel(&mut self, job: &J, request: AskKey) -> Result<(), JobError> {
         let nothing = AskUpdate::new(request, Place::Any, Amounts::ZERO, 0);
         self.engine.ask(self.job(job)?, &[nothing]).or(Err(JobError::TooMuch))

@@ -4,6 +4,9 @@
 //! offered a node and a [`Transaction`], on which it makes its moves. The books check each move and commit it at once,
 //! so a faulty policy cannot overbook a node. A [`Scheduler`] joins the two, and needs no ResourceManager.
 //!
+//! A host with workers and jobs of its own wants [`JobScheduler`], which takes its ids and needs no heartbeats. This is
+//! the layer below that:
+//!
 //! ```
 //! use worsted::records::{ApplicationId, Place, Timestamp};
 //! use worsted::scheduler::{Admission, Amounts, AskKey, AskUpdate, Fifo, Layout, Scheduler};
@@ -11,11 +14,11 @@
 //! let mut scheduler = Scheduler::new(Fifo::new(), Layout::default());
 //! let node = scheduler.add_node("n1", "/r1", Default::default(), Amounts::new(4096, 4))?;
 //! let id = ApplicationId::new(Timestamp::ZERO, 1);
-//! let app = scheduler.add_application( &Admission::new(id, "alice", "default"))?;
-//! scheduler.start_attempt( app, id.attempt(1), Default::default());
+//! let app = scheduler.add_application(&Admission::new(id, "alice", "default"))?;
+//! scheduler.start_attempt(app, id.attempt(1), Default::default());
 //! scheduler.ask(app, &[AskUpdate::new(AskKey::new(0, 0), Place::Any, Amounts::new(1024, 1), 10)])?;
 //!
-//! scheduler.offer( node);
+//! scheduler.offer(node);
 //! assert_eq!(std::iter::from_fn(|| scheduler.poll_decision()).count(), 4);
 //! assert_eq!(scheduler.books().usage().pending, Amounts::new(6144, 6));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -66,5 +69,5 @@ pub use plan::ReservationRules;
 pub(crate) use policy::forward;
 pub use policy::{Admission, Change, Fit, Policy, QueueRight, Refresh, Rejection, Share};
 pub(crate) use search::Wish;
-pub use transaction::{Decision, Ended, MoveError, Transaction};
+pub use transaction::{Decision, EndedContainer, MoveError, Transaction};
 pub use updates::{Updated, Updates};

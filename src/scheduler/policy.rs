@@ -1,8 +1,8 @@
 use std::{any::Any, time::Duration};
 
 use super::{
-    Amounts, AppKey, AskKey, AskUpdate, Blocked, Books, ContainerKey, Ended, Entry, Hold, Locality, NodeKey, Partition,
-    QueueKey, ReservationRules, Transaction, Updated, Updates, User, capacity::Calculator,
+    Amounts, AppKey, AskKey, AskUpdate, Blocked, Books, ContainerKey, EndedContainer, Entry, Hold, Locality, NodeKey,
+    Partition, QueueKey, ReservationRules, Transaction, Updated, Updates, User, capacity::Calculator,
 };
 use crate::{
     protocol::{AskError, SubmitError},
@@ -14,21 +14,31 @@ use crate::{
 /// A policy hears of every change that it did not make itself, so that it can keep its own orderings up to date.
 ///
 /// ```
-/// use worsted::scheduler::{Locality, NodeKey, Policy, Transaction};
+/// use worsted::records::Resource;
+/// use worsted::scheduler::{JobScheduler, Locality, NodeKey, Policy, Tasks, Transaction};
 ///
 /// /// One container a heartbeat, for whoever has fewest.
 /// struct Fewest;
 ///
 /// impl Policy for Fewest {
-///     fn offer(&mut self, _node: NodeKey, txn: &mut Transaction<'_>) {
-///         let asking = txn.books().applications().filter_map(|(key, app)| {
-///             Some((app.containers().len(), app.id(), key, app.demand().key_after(None)?))
-///         });
-///         if let Some((_, _, app, ask)) = asking.min() {
-///             let _ = txn.allocate(app, ask, Locality::Any); // Refused if the node has no room.
+///     fn offer(&mut self, node: NodeKey, txn: &mut Transaction<'_>) {
+///         let (books, mut asks) = (txn.books(), Vec::new());
+///         let Some(node) = books.node(node) else { return };
+///         for (key, app) in books.applications().filter(|(_, app)| !app.blacklists(node)) {
+///             asks.extend(app.demand().iter().map(|(ask, _)| (app.containers().len(), app.id(), key, ask)));
 ///         }
+///         asks.sort();
+///         // The books refuse what the node has no room for.
+///         asks.into_iter().any(|(_, _, app, ask)| txn.allocate(app, ask, Locality::Any).is_ok());
 ///     }
 /// }
+///
+/// let mut scheduler = JobScheduler::new(Fewest);
+/// scheduler.add_worker("w1", &Resource::new(4096, 4))?;
+/// scheduler.add_job("etl", "root")?;
+/// scheduler.request(&"etl", Tasks::new(Resource::new(1024, 1), 9))?;
+/// assert_eq!(scheduler.schedule(Default::default()).len(), 4);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[allow(unused_variables, reason = "the names document the hooks")]
 pub trait Policy: Any + Send {
@@ -156,9 +166,10 @@ pub trait Policy: Any + Send {
         None
     }
 
-    /// The queue that a submission to `name` is meant for, if it exists. By default `name` is its path.
+    /// The queue that a submission to `name` is meant for, if it exists. By default `name` is its path, and any name
+    /// means the root if that is the only queue.
     fn find_queue(&self, name: &str, books: &Books) -> Option<QueueKey> {
-        books.find_queue(name)
+        books.find_queue(name).or_else(|| books.queue(books.root())?.children().is_empty().then(|| books.root()))
     }
 
     /// The lifetime that an application of the named queue gets when it asks for this one. By default, that.
@@ -426,7 +437,7 @@ pub enum Change<'a> {
     /// A container's size or execution type has changed.
     Updated(&'a Updated),
     /// A container has ended.
-    Ended(&'a Ended),
+    Ended(&'a EndedContainer),
     /// A hold has ended with its node, its node's label or capacity, or its attempt.
     HoldDropped(NodeKey, &'a Hold),
 }

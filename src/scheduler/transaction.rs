@@ -37,13 +37,13 @@ pub enum Decision {
     /// Likewise, and the warning stands until the container ends.
     WarnedUntilEnded(ContainerId),
     /// A container has been taken back.
-    Preempted(Ended),
+    Preempted(EndedContainer),
 }
 
 /// A container that has just ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Ended {
+pub struct EndedContainer {
     /// Its key, which is stale unless it still takes up room on its node.
     pub key: ContainerKey,
     /// Its id.
@@ -277,7 +277,7 @@ impl Transaction<'_> {
     }
 
     /// Takes a container back. If it has started, its node has the room again only once it reports the exit.
-    pub fn preempt(&mut self, container: ContainerKey) -> Result<Ended, MoveError> {
+    pub fn preempt(&mut self, container: ContainerKey) -> Result<EndedContainer, MoveError> {
         let ended = self.books.end_container(container).ok_or(MoveError::Stale)?;
         self.decisions.push_back(Decision::Preempted(ended.clone()));
         Ok(ended)

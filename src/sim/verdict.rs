@@ -168,11 +168,11 @@ impl Cluster {
         }
         for (app, expected, running) in self.misses().collect::<Vec<_>>() {
             let miss = if running < expected { Miss::TooFew } else { Miss::TooMany };
-            self.blame(
-                app,
-                Some(miss),
-                &format!("It has settled with {running} worker(s), and should have {expected}."),
-            );
+            let mut harm = format!("It has settled with {running} worker(s), and should have {expected}.");
+            if miss == Miss::TooFew && self.is_waiting(app) {
+                harm += " It still asks for more, so the cluster may be too small for that many.";
+            }
+            self.blame(app, Some(miss), &harm);
         }
         Ok(self.verdict())
     }

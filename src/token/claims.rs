@@ -14,6 +14,7 @@ use crate::records::{
 
 /// Why a token was not accepted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum TokenError {
     /// It is empty, cut short or of another kind.
     #[error("the token is missing, malformed or of another kind")]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use worsted::{
     am::{Ask, Harness, Why},
     host::App,
-    protocol::{AskError, NoPlacement},
+    protocol::{AskError, NoConstraints},
     records::{Constraint, ExecutionType, RejectionReason, Scope, Submission, minutes, secs},
     rm::{PlacementHandler, RmConfig},
     scheduler::Capacity,
@@ -85,7 +85,7 @@ fn a_cluster_with_neither_feature_refuses_constraints_and_guarantees_the_rest() 
     cluster.send(app, request(0..1, apart()));
     cluster.send(app, request(1..3, Ask::new(GB).opportunistic()));
     cluster.settle(minutes(5)).unwrap();
-    assert_eq!(cluster.master(app).unwrap().ends[0].why, Why::Refused(NoPlacement.into()));
+    assert_eq!(cluster.master(app).unwrap().ends[0].why, Why::Refused(NoConstraints.into()));
     assert_eq!((cluster.report(app).unwrap().used.memory_mb, made(&cluster)), (2048, 2));
 }
 

@@ -27,7 +27,7 @@ fn properties_give_the_same_settings_as_the_builders() {
     let a = QueueConfig::absolute("a", Resource::new(2048, 2)).user_limit_factor(f32::INFINITY).stopped(true);
     let a = a.max_allocation(Resource::MEMORY, 2048).order(Order::Fair).min_user_percent(25.0);
     let config = CapacityConfig::with_root(QueueConfig::percent("root", 0.0).children([a])).retire("root.old");
-    let config = config.mapping(Mapping::group("eng", "a")).max_running_for_user("bob", 3);
+    let config = config.mapping(Mapping::group("eng", "a")).user_max_running("bob", 3);
     assert_eq!(
         read(pairs).unwrap(),
         (config.preemption(Preemption::default().wait(secs(1))), vec!["root.old.state".to_owned()])

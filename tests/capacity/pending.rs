@@ -42,7 +42,7 @@ fn a_second_master_beyond_the_share_until_the_first_leaves() {
 #[test]
 fn too_many_running_applications_until_one_leaves() {
     let [a, b] = halves();
-    let config = CapacityConfig::new([a.max_running(1), b]).master_share(1.0).max_running_for_user("alice", 1);
+    let config = CapacityConfig::new([a.max_running(1), b]).master_share(1.0).user_max_running("alice", 1);
     let mut rig = Rig::new(config, 1);
     let apps =
         [("alice", "a"), ("bob", "a"), ("alice", "b")].map(|(user, queue)| rig.submit(user, queue, &[ask(1, 1)]));

@@ -64,7 +64,7 @@ fn applications_are_filtered_and_their_lifetimes_changed(target: &Target) {
     assert_eq!(yarn.applications("alice", earlier), Ok(Vec::new()));
 
     let later = report.submitted + minutes(90);
-    assert_eq!(yarn.update_application_lifetime("alice", id, later), Ok(later));
+    assert_eq!(yarn.update_application_expiry("alice", id, later), Ok(later));
     assert_eq!(yarn.report(id).unwrap().expires, Some(later));
     yarn.kill(id).unwrap();
     assert_eq!(yarn.wait(id, LIMIT).unwrap().state, ApplicationState::Killed);

@@ -89,7 +89,7 @@ fn the_example_compares_two_configurations() {
     let text = worsted(&Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/replay"), &flags, 0);
     assert!(text.contains("B: proposed") && !text.contains("warning"), "{text}");
     let queues = summary(out.path())["queues"].clone();
-    assert!(queues[0]["verdict"] == "gains" && queues[2]["verdict"] == "loses", "{text}");
+    assert!(queues[0]["trend"] == "gains" && queues[2]["trend"] == "loses", "{text}");
     assert!(["report.html", "a/report.html", "b/jobruntime.csv"].iter().all(|name| out.path().join(name).is_file()));
 }
 

@@ -8,7 +8,7 @@ use worsted::formats::trace::{Trace, numbered_nodes};
 use worsted::formats::{SchedulerKind, Site};
 use worsted::host::{EventKind, Fault};
 use worsted::records::{AllocationState, Container, FinalStatus, Launch, Resource, Transition, millis, minutes, secs};
-use worsted::replay::{Cause, Comparison, JobReport, Outcome, Replay, Report, Verdict};
+use worsted::replay::{Cause, Comparison, JobReport, Outcome, Replay, Report, Trend};
 use worsted::rm::RmConfig;
 use worsted::scheduler::capacity::{Ceiling, Preemption, QueueConfig};
 use worsted::scheduler::{Capacity, CapacityConfig, Locality, NodeKey, Policy, ReservationRules, Transaction};
@@ -135,14 +135,14 @@ fn preemption_shows_who_gains_and_who_loses() {
         under(if preempts { config.preemption(Preemption::default()) } else { config }, replay(jobs, 4, 8))
     };
     let comparison = Comparison::new(run(false), run(true));
-    let verdicts = comparison.queues().iter().map(|shift| (shift.name.as_str(), shift.verdict));
-    assert_eq!(Vec::from_iter(verdicts), [("urgent", Verdict::Gains), ("batch", Verdict::Loses)]);
+    let trends = comparison.queues().iter().map(|shift| (shift.name.as_str(), shift.trend));
+    assert_eq!(Vec::from_iter(trends), [("urgent", Trend::Gains), ("batch", Trend::Loses)]);
     let [before, after] = comparison.reports().each_ref().map(|report| report.jobs()[0].tally);
     assert!(
         before.preempted == 0 && after.preempted >= 5 && after.preempted_mb_seconds > 5.0 * 1024.0 * 50.0,
         "{after:?}"
     );
-    assert_eq!(Comparison::new(run(false), run(false)).all().verdict, Verdict::Same);
+    assert_eq!(Comparison::new(run(false), run(false)).all().trend, Trend::Same);
 }
 
 #[test]

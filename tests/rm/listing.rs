@@ -63,9 +63,9 @@ fn queues_are_listed_from_the_top_with_their_shares_and_the_callers_rights() {
 fn a_changed_lifetime_replaces_the_old_one_and_outlasts_a_restart() {
     let mut rig = Rig::new();
     let app = rig.start(job().lifetime(secs(10))).app();
-    assert_eq!(rig.update_application_lifetime(USER, app, START + secs(60)), Ok(START + secs(60)));
+    assert_eq!(rig.update_application_expiry(USER, app, START + secs(60)), Ok(START + secs(60)));
     rig.sleep(secs(30));
-    assert_eq!(refusal(rig.update_application_lifetime(USER, app, START)), ApplicationError::PastExpiry(START));
+    assert_eq!(refusal(rig.update_application_expiry(USER, app, START)), ApplicationError::PastExpiry(START));
     rig.restart();
     assert_eq!(rig.application_report(USER, app).unwrap().expires, Some(START + secs(60)));
     rig.sleep((START + secs(59)).since(rig.now));

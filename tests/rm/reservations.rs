@@ -99,7 +99,7 @@ fn the_reservations_of_a_queue_that_no_longer_takes_any_can_be_deleted_and_end()
         let wanted = gang(rig.now, 2, minutes(1));
         reserve(&mut rig, wanted).unwrap()
     });
-    rig.rm.at(rig.now).refresh::<Fair>(FairConfig::default()).unwrap().unwrap();
+    rig.rm.at(rig.now).refresh::<Fair>(FairConfig::default()).unwrap();
     rig.delete_reservation(USER, deleted).unwrap();
     rig.sleep(minutes(2));
     assert_eq!(refusal(rig.delete_reservation(USER, left)), ReservationError::NotFound(left));

@@ -46,7 +46,7 @@ impl ShellOutcome {
 #[non_exhaustive]
 pub enum ShellError {
     /// The cluster has no queue of this name.
-    #[error("the cluster has no queue {0:?}")]
+    #[error("the cluster has no queue {0:?}; the shell needs one that exists already")]
     UnknownQueue(Text),
     /// A size names a resource type that the cluster does not count.
     #[error("the cluster has no resource type {0:?}")]

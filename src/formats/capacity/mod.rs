@@ -169,8 +169,7 @@ impl Reader<'_> {
         let users = format!("{PREFIX}user.");
         for key in self.properties.keys(&users) {
             if let Some(user) = key[users.len()..].strip_suffix(".max-parallel-apps") {
-                config =
-                    with(config, self.properties.int(key)?.map(count), |c, limit| c.max_running_for_user(user, limit));
+                config = with(config, self.properties.int(key)?.map(count), |c, limit| c.user_max_running(user, limit));
             }
         }
         Ok(config)

@@ -256,10 +256,10 @@ impl Reader<'_> {
             }
             "maxContainerAllocation" => match self.resources(field)? {
                 Written::Percentages(_) => {
-                    queue.max_container = None;
+                    queue.max_allocation = None;
                     self.unsupported.push(field.remark(PERCENTAGE));
                 }
-                amounts => queue.max_container = Some(amounts.into_limit()),
+                amounts => queue.max_allocation = Some(amounts.into_limit()),
             },
             "maxResources" => queue.max = Some(self.limit(field)?),
             "maxChildResources" => queue.max_child = Some(self.limit(field)?),

@@ -83,7 +83,7 @@ impl Stage {
             Timestamp::from_millis(report.submitted.as_millis().saturating_add_signed(seconds.saturating_mul(1000)))
         };
         let expires = seconds
-            .map_or(report.expires, |seconds| seen.reply(rm.update_application_lifetime(user, id, after(seconds))));
+            .map_or(report.expires, |seconds| seen.reply(rm.update_application_expiry(user, id, after(seconds))));
         expires.into_iter().for_each(|time| seen.put("lifetime", time.since(report.submitted).as_secs()));
         Ok(())
     }

@@ -109,7 +109,7 @@ impl Exception for AskError {
             Self::UnknownLabel(_) | Self::LabelOnPlace | Self::LabelNotAccessible { .. } => {
                 "InvalidLabelResourceRequestException"
             }
-            Self::QueueHasNone { .. } | Self::NoPlacement(_) | Self::KeyInUse => GENERAL,
+            Self::QueueHasNone { .. } | Self::NoConstraints(_) | Self::KeyInUse => GENERAL,
             _ => INVALID_ASK,
         }
     }
@@ -129,7 +129,7 @@ impl Exception for RegisterError {
     fn exception(&self) -> &'static str {
         match self {
             Self::Token(_) => INVALID_TOKEN,
-            Self::TrackingUrl(_) | Self::NoPlacement(_) | Self::Constraint(_) | Self::Other(_) => GENERAL,
+            Self::TrackingUrl(_) | Self::NoConstraints(_) | Self::Constraint(_) | Self::Other(_) => GENERAL,
             Self::AttemptNotFound(_) | Self::AlreadyRegistered(_) => INVALID_CALL,
         }
     }

@@ -154,7 +154,7 @@ impl Stage {
             Step::Advance { ms } => {
                 // The oracle runs Capacity's monitor after the expiries of the same jump, which would wake it too late.
                 if matches!(self.conf.scheduler, SchedulerConfig::Capacity(_)) {
-                    self.rm.at(self.now).update_policy(Capacity::wake)?;
+                    self.rm.at(self.now).update_policy(Capacity::wake);
                 }
                 self.now += millis(ms);
                 self.rm.handle_timeout(self.now);
@@ -164,7 +164,7 @@ impl Stage {
         self.drain(seen);
         let changes_nodes = names_node || nodes_before.is_some_and(|before| before != self.rm.books().nodes().len());
         if changes_nodes && matches!(self.conf.scheduler, SchedulerConfig::Fair(_)) {
-            self.rm.at(self.now).update_policy(Fair::update)?;
+            self.rm.at(self.now).update_policy(Fair::update);
             self.drain(seen);
         }
         Ok(observation)

@@ -90,15 +90,17 @@ impl SchedulerConfig {
     /// nothing has changed.
     pub fn refresh(&self, rm: &mut RmAt<'_>) -> Result<(), SettingError> {
         match self {
-            Self::Fifo => rm.update_policy(|_: &mut Fifo, _| ()).map_err(refusal),
+            Self::Fifo => {
+                rm.update_policy(|_: &mut Fifo, _| ()).ok_or_else(|| refusal("the scheduling policy is not FIFO"))
+            }
             Self::Capacity(config) => {
                 let refreshed = rm.refresh::<Capacity>(CapacityConfig::clone(config));
-                refreshed.map_err(refusal)?.map_err(|error| capacity::locate(&Properties::new(), &error))
+                refreshed.map_err(|error| match error {
+                    crate::rm::RefreshError::Refused(error) => capacity::locate(&Properties::new(), &error),
+                    other => refusal(other),
+                })
             }
-            Self::Fair(config) => {
-                let refreshed = rm.refresh::<Fair>(FairConfig::clone(config));
-                refreshed.map_err(refusal)?.map_err(refusal)
-            }
+            Self::Fair(config) => rm.refresh::<Fair>(FairConfig::clone(config)).map_err(refusal),
         }
     }
 }

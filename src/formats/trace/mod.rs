@@ -123,6 +123,7 @@ impl Trace {
 
 /// Why a load cannot be [multiplied](Trace::multiply).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum LoadError {
     /// The factor is not a number above 0.
     #[error("the load must be a number above 0")]

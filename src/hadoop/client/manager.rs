@@ -61,9 +61,9 @@ pub(super) fn send(channel: &mut Channel, call: &RmCall) -> Option<RmReply> {
                 Ok(attempts)
             }))
         }
-        RmCall::UpdateLifetime { ref user, id, expires } => {
+        RmCall::UpdateExpiry { ref user, id, expires } => {
             let request = pb::SetExpiry { id: id.write(), expiries: vec![write_expiry(Some(expires))] };
-            RmReply::UpdateLifetime(
+            RmReply::UpdateExpiry(
                 by(channel, user).about(id, &request, |it| Ok(read_expiry(it.expiries)?.unwrap_or(Timestamp::MAX))),
             )
         }

@@ -9,7 +9,7 @@ use crate::{
     hadoop::{Exception, wire::Class},
     protocol::{
         AllocateError, AllocateRequest, ApplicationError, AskError, ContainerError, FinishError, NewApplicationError,
-        NoPlacement, NodeAccessError, RegisterError, ReservationError, StartError, SubmitError,
+        NoConstraints, NodeAccessError, RegisterError, ReservationError, StartError, SubmitError,
     },
     records::{ApplicationId, AttemptId, NodeId, ReservationId, Resource, Text, Timestamp},
     token::TokenError,
@@ -63,7 +63,7 @@ classes! {
         Self::WrongResponseId { .. } => InvalidRequest,
         Self::InvalidAsk { cause: AskError::UnknownLabel(_) | AskError::LabelOnPlace, .. } => InvalidLabel,
         Self::InvalidAsk { cause: AskError::LabelNotAccessible { .. }, .. } => InvalidLabel,
-        Self::InvalidAsk { cause: AskError::NoPlacement(_), .. } => Yarn,
+        Self::InvalidAsk { cause: AskError::NoConstraints(_), .. } => Yarn,
         Self::InvalidAsk { .. } => InvalidAsk,
         Self::BlacklistsAny => InvalidBlacklist,
         Self::ForeignRelease(_) => InvalidRelease,
@@ -97,7 +97,7 @@ impl Exception {
     }
 
     fn is_no_placement(&self) -> bool {
-        self.says(&["placement-constraints.handler", &NoPlacement.to_string()])
+        self.says(&["placement-constraints.handler", &NoConstraints.to_string()])
     }
 
     fn bad_token(&self) -> Option<TokenError> {
@@ -121,7 +121,7 @@ impl Exception {
             Some([memory, vcores]) => {
                 AskError::OverMaximum { asked: asked.clone(), maximum: Resource::new(memory, vcores) }
             }
-            None if self.is_no_placement() => NoPlacement.into(),
+            None if self.is_no_placement() => NoConstraints.into(),
             None => AskError::Other(self.text()),
         }
     }
@@ -173,7 +173,7 @@ pub(in crate::hadoop) fn register(thrown: &Exception, attempt: AttemptId) -> Reg
         }
         (_, Some(cause)) => cause.into(),
         (Some(Class::InvalidRequest), _) => RegisterError::AlreadyRegistered(attempt),
-        _ if thrown.is_no_placement() => NoPlacement.into(),
+        _ if thrown.is_no_placement() => NoConstraints.into(),
         _ => RegisterError::Other(thrown.text()),
     }
 }

@@ -75,7 +75,7 @@ pub(super) fn serve(method: &str, call: Call, user: &str, shared: &Shared) -> Re
             let expires =
                 read_expiry(it.expiries)?.ok_or_else(|| RpcError::malformed("the request", "it has no lifetime"))?;
             Ok(pb::Expiries {
-                expiries: vec![write_expiry(Some(rm.update_application_lifetime(user, read(it.id)?, expires)?))],
+                expiries: vec![write_expiry(Some(rm.update_application_expiry(user, read(it.id)?, expires)?))],
             })
         }),
         pb::Kill::NAME => call.serve(|it: pb::Kill| {

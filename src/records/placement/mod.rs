@@ -71,6 +71,7 @@ impl<T: Into<Text>> From<T> for Tagged {
 /// assert_eq!(by_the_cache.to_string(), "OR(IN,RACK,all/cache:disk=ssd)");
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Constraint {
     /// The number of tagged containers in the scope is within bounds.
     Count {

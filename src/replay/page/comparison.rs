@@ -6,7 +6,7 @@ use super::{
     report::{colour, figure, jobs_plot, main_queues, mean_use, stacked, troubles},
 };
 use crate::replay::{
-    Cause, Comparison, Group, Report, Shift, Summary, Verdict,
+    Cause, Comparison, Group, Report, Shift, Summary, Trend,
     words::{count, percent, time},
 };
 
@@ -81,10 +81,10 @@ fn shifts(noun: &str, shifts: &[Shift]) -> Html {
         .column(noun, Style::Name, |shift| shift.name.to_string())
         .number("Jobs", |shift| count(shift.before.jobs.total + shift.rescued + shift.broken))
         .html("With B", Style::Mark, |shift| {
-            let (class, colour) = match shift.verdict {
-                Verdict::Gains => ("gains", GREEN),
-                Verdict::Loses => ("loses", RED),
-                Verdict::Same => ("soft", GREY),
+            let (class, colour) = match shift.trend {
+                Trend::Gains => ("gains", GREEN),
+                Trend::Loses => ("loses", RED),
+                Trend::Same => ("soft", GREY),
             };
             let bar = html::bar("bar", [(colour, shift.change_ms().unsigned_abs() as f64 / largest as f64)]);
             [bar, text("span", class, &shift.change_in_words())].into_iter().collect()
@@ -99,9 +99,9 @@ fn shifts(noun: &str, shifts: &[Shift]) -> Html {
         .fold(table, |table, (heading, figure)| table.number(heading, move |shift| pair(figure)(shift)));
     // A long list would fold the losers away behind the winners, so the greatest changes of both come first.
     let mut rows = Vec::from_iter(shifts);
-    let rank = |shift: &Shift| shifts.partition_point(|other| other.verdict < shift.verdict);
+    let rank = |shift: &Shift| shifts.partition_point(|other| other.trend < shift.trend);
     let is_leading =
-        |index: usize| shifts[index].verdict != Verdict::Same && index < rank(&shifts[index]) + html::UNFOLDED / 2;
+        |index: usize| shifts[index].trend != Trend::Same && index < rank(&shifts[index]) + html::UNFOLDED / 2;
     if shifts.len() > html::UNFOLDED {
         let (leading, others): (Vec<_>, Vec<_>) = (0..shifts.len()).partition(|&index| is_leading(index));
         rows = leading.into_iter().chain(others).map(|index| &shifts[index]).collect();

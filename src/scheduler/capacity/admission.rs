@@ -14,11 +14,11 @@ pub(super) fn refusal<T>(words: impl Into<crate::records::Text>) -> Result<T, Re
 
 impl Capacity {
     pub(super) fn place(&self, admission: &mut Admission, books: &Books) -> Result<(), SubmitError> {
-        if let Some(path) = self.map(admission, books).map_err(|why| SubmitError::Placement(why.into()))? {
+        if let Some(path) = self.map(admission, books).map_err(|why| SubmitError::QueuePlacement(why.into()))? {
             (admission.queue, admission.is_mapped) = (path.into(), true);
         }
         if admission.queue.is_empty() {
-            return Err(SubmitError::Placement("it names no queue".into()));
+            return Err(SubmitError::QueuePlacement("it names no queue".into()));
         }
         self.prioritize(admission, books)?;
         // A queue that neither exists nor can be made is no error yet: the application fails.

@@ -4,7 +4,8 @@ use super::{Capacity, Order, math::Math, waiting::Master};
 use crate::{
     records::{ExecutionType, UpdateKind},
     scheduler::{
-        Allocation, Amounts, AppKey, AskKey, Books, Change, ContainerKey, Ended, Hold, NodeKey, Partition, Updated,
+        Allocation, Amounts, AppKey, AskKey, Books, Change, ContainerKey, EndedContainer, Hold, NodeKey, Partition,
+        Updated,
     },
 };
 
@@ -137,7 +138,7 @@ impl Capacity {
     }
 
     #[inline]
-    pub(super) fn refund<const PLAIN: bool>(&mut self, ended: &Ended, books: &Books) {
+    pub(super) fn refund<const PLAIN: bool>(&mut self, ended: &EndedContainer, books: &Books) {
         if !self.once_held.is_empty() {
             self.once_held.swap_remove(&ended.key);
         }

@@ -142,7 +142,7 @@ impl CapacityConfig {
 
     /// How many applications one user may run at once (`user.NAME.max-parallel-apps`).
     #[must_use]
-    pub fn max_running_for_user(mut self, user: impl Into<Text>, limit: usize) -> Self {
+    pub fn user_max_running(mut self, user: impl Into<Text>, limit: usize) -> Self {
         self.max_running_by_user.insert(user.into(), limit);
         self
     }

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     collections::{Map, Set},
     records::Timestamp,
-    scheduler::{Amounts, Books, ContainerKey, Ended, Partition, QueueKey, Transaction},
+    scheduler::{Amounts, Books, ContainerKey, EndedContainer, Partition, QueueKey, Transaction},
 };
 
 /// A leaf's part in one partition.
@@ -39,7 +39,7 @@ pub(super) struct Losses {
     /// How many such rounds found that it had got back all that the one before had taken.
     repeats: u32,
     /// The victims whose room has not been seen to go to anyone.
-    unused: Vec<Ended>,
+    unused: Vec<EndedContainer>,
 }
 
 impl Losses {
@@ -92,7 +92,7 @@ impl Capacity {
 
         let wanted: Set<_> = rescues.iter().flat_map(|rescue| &rescue.victims).collect();
         self.warned.retain(|key, since| wanted.contains(key) || *since + rules.wait + rules.wait >= now);
-        let is_there = |ended: &Ended| txn.books().container(ended.key).is_some();
+        let is_there = |ended: &EndedContainer| txn.books().container(ended.key).is_some();
         let is_unsettled = self.losses.values().any(|losses| {
             !losses.unused.is_empty() && (!losses.is_overdue(rules, now) || losses.unused.iter().any(is_there))
         });
@@ -152,7 +152,7 @@ impl Capacity {
         }
     }
 
-    fn kill(&mut self, container: ContainerKey, txn: &mut Transaction<'_>) -> Option<Ended> {
+    fn kill(&mut self, container: ContainerKey, txn: &mut Transaction<'_>) -> Option<EndedContainer> {
         self.warned.swap_remove(&container);
         let ended = txn.preempt(container).ok()?;
         self.refund::<false>(&ended, txn.books());
@@ -175,6 +175,6 @@ impl Capacity {
     }
 }
 
-fn lies_free(ended: &Ended, math: Math, books: &Books) -> bool {
+fn lies_free(ended: &EndedContainer, math: Math, books: &Books) -> bool {
     books.node(ended.node).is_some_and(|node| math.fits(&ended.size, node.free()))
 }

@@ -38,7 +38,7 @@ pub enum FairError {
     #[error("there is no queue {0}")]
     NoQueue(Text),
     /// The queue is the root, or has applications in or below it.
-    #[error("the queue {0} is in use")]
+    #[error("the queue {0} is the root or has applications, so it cannot be removed or made a parent")]
     InUse(Text),
     /// The queue's order does not go with its parent's or a child's.
     #[error("{0} cannot have that order: only a drf queue can have drf queues below it, and a fifo queue has none")]

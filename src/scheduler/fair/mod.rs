@@ -241,7 +241,7 @@ impl Policy for Fair {
 
     fn check_submission(&self, admission: &mut Admission, books: &Books) -> Result<(), SubmitError> {
         admission.priority = 0;
-        match self.place(&admission.queue, &admission.user, books).map_err(SubmitError::Placement)? {
+        match self.place(&admission.queue, &admission.user, books).map_err(SubmitError::QueuePlacement)? {
             Some(queue) if admission.checks_access && !self.may_submit(&admission.user, &queue) => {
                 return Err(SubmitError::AccessDenied { user: admission.user.name.clone(), queue: queue.into() });
             }
@@ -254,7 +254,7 @@ impl Policy for Fair {
     }
 
     fn maximum_allocation(&self, queue: &str, books: &Books) -> Option<Amounts> {
-        self.queues[self.find(queue, books)?].terms.max_container.clone()
+        self.queues[self.find(queue, books)?].terms.max_allocation.clone()
     }
 
     fn updates(&self) -> Updates {

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     collections::{Map, Members},
     records::Timestamp,
-    scheduler::{Amounts, AppKey, Books, ContainerKey, Ended, NodeKey, Partition, Transaction, Updated},
+    scheduler::{Amounts, AppKey, Books, ContainerKey, EndedContainer, NodeKey, Partition, Transaction, Updated},
 };
 
 /// The containers that have been warned, and the room that is promised.
@@ -168,7 +168,7 @@ impl Fair {
         }
     }
 
-    pub(super) fn note_ended(&mut self, ended: &Ended, books: &Books) {
+    pub(super) fn note_ended(&mut self, ended: &EndedContainer, books: &Books) {
         self.pardon(ended.app, ended.key, &ended.size);
         if ended.was_unseen {
             self.apps[ended.app].attempt.outline = None;

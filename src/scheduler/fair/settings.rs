@@ -83,7 +83,7 @@ settings! {
         /// The maximum of each undeclared queue directly below it (`maxChildResources`).
         max_child: Option<Limit> = None, from Limit;
         /// The largest container, in amounts only. Default: its parent's (`maxContainerAllocation`).
-        max_container: Option<Limit> = None, from Limit;
+        max_allocation: Option<Limit> = None, from Limit;
         /// How many applications may run in or below it. Default: the configuration's (`maxRunningApps`).
         max_running: Option<u32> = None, from u32;
         /// The part of a leaf's share that ApplicationMasters may use, at most 1; -1 for no limit. Default: the
@@ -131,11 +131,11 @@ impl FairQueue {
         unless(!is_parent || self.max_master_share.is_none(), "max_master_share", "set on a leaf")?;
         let is_fraction = |threshold| (0.0..=1.0).contains(&threshold);
         unless(self.fair_share_threshold.is_none_or(is_fraction), "fair_share_threshold", "from 0 to 1")?;
-        unless(!self.max_container.as_ref().is_some_and(Limit::follows_cluster), "max_container", "in amounts")?;
+        unless(!self.max_allocation.as_ref().is_some_and(Limit::follows_cluster), "max_allocation", "in amounts")?;
         let fault = self.reservable.as_ref().and_then(ReservationRules::fault);
         fault.map_or(Ok(()), |(setting, rule)| unless(false, setting, rule))?;
         Amounts::from_resource(&self.min, types).map_err(|cause| invalid("min", cause))?;
-        let limits = [("max", &self.max), ("max_child", &self.max_child), ("max_container", &self.max_container)];
+        let limits = [("max", &self.max), ("max_child", &self.max_child), ("max_allocation", &self.max_allocation)];
         limits.into_iter().try_for_each(|(setting, limit)| {
             limit.as_ref().map_or(Ok(()), |limit| limit.check(types)).map_err(|cause| invalid(setting, cause))
         })

@@ -29,7 +29,7 @@ pub(super) struct Terms {
     pub(super) is_below_max: bool,
     /// Its parent's order.
     pub(super) ranked_by: Order,
-    pub(super) max_container: Option<Amounts>,
+    pub(super) max_allocation: Option<Amounts>,
     pub(super) max_running: u32,
     pub(super) master_share: Option<f32>,
     pub(super) is_draining: bool,

@@ -220,7 +220,7 @@ impl Fair {
         let (config, queue) = (&self.config, &self.queues[key]);
         let (own, above) = (self.present_settings(&queue.path), queue.parent.map(|key| &self.queues[key].terms));
         let (min, limit) = (amounts(&own.min, books), own.max.as_ref().unwrap_or(&config.default_max).clone());
-        let max_container = own.max_container.as_ref().map(|limit| limit.resolve(books.types(), books.capacity()));
+        let max_allocation = own.max_allocation.as_ref().map(|limit| limit.resolve(books.types(), books.capacity()));
         let timeout = |own: Option<_>, of: fn(&Terms) -> Duration| own.or(above.map(of)).unwrap_or(Duration::MAX);
         let threshold = own.fair_share_threshold.or(above.map(|above| above.fair_share_threshold));
         let terms = Terms {
@@ -231,7 +231,7 @@ impl Fair {
             ranked_by: queue.parent.map_or(queue.order, |parent| self.queues[parent].order),
             min,
             limit,
-            max_container: max_container.or_else(|| above?.max_container.clone()),
+            max_allocation: max_allocation.or_else(|| above?.max_allocation.clone()),
             max_running: own.max_running.or(config.default_max_running).unwrap_or(u32::MAX),
             master_share: config.master_share_of(&own),
             is_draining: own.draining || above.is_some_and(|above| above.is_draining),

@@ -116,8 +116,15 @@ impl<'a> Planner<'a> {
             ));
         }
         for (index, stage) in stages.iter().enumerate() {
-            if self.math.less(self.capacity, &self.work(index, stage)?.gang) {
-                return invalid(format!("a gang of stage {index} is larger than the whole queue"));
+            let gang = self.work(index, stage)?.gang;
+            if self.math.less(self.capacity, &gang) {
+                let [gang, queue] = [&gang, self.capacity].map(|size| size.to_resource(self.types));
+                return invalid(format!("a gang of stage {index} needs {gang}, and the whole queue has {queue}"));
+            }
+            if self.capacity.vcores() == 0 && gang.vcores() > 0 {
+                return invalid(
+                    "the queue has no share of cores; under the Fair scheduler, give it and those above it the order drf",
+                );
             }
         }
         Ok(())
@@ -128,11 +135,15 @@ impl<'a> Planner<'a> {
         let size = size.or_else(|cause| invalid(format!("stage {index}: {cause}")))?;
         let length = in_millis(stage.duration).checked_next_multiple_of(self.step).unwrap_or(u64::MAX);
         if stage.containers == 0 || stage.gang == 0 || !stage.containers.is_multiple_of(stage.gang) {
-            invalid(format!("stage {index} needs a gang of at least 1, and a whole number of gangs"))
+            invalid(format!(
+                "stage {index} has {} containers, which must be a positive multiple of its gang of {}",
+                stage.containers, stage.gang
+            ))
         } else if length == 0 || !self.math.has_some(&size) {
             invalid(format!("stage {index} needs a duration of at least 1 ms, and a size"))
-        } else if self.largest.is_some_and(|largest| self.math.less(largest, &size)) {
-            invalid(format!("the containers of stage {index} are above the maximum allocation"))
+        } else if let Some(largest) = self.largest.filter(|largest| self.math.less(largest, &size)) {
+            let largest = largest.to_resource(self.types);
+            invalid(format!("the containers of stage {index} are above the maximum allocation of {largest}"))
         } else {
             Ok(Work { gang: times(&size, stage.gang.into()), gangs: (stage.containers / stage.gang).into(), length })
         }

@@ -323,7 +323,7 @@ pub(super) const SCENARIOS: &[Scenario] = &[
         bar: Bar::NoFindings,
         set_up: |plan| {
             let (MasterRequest::Sized(master), true) = (&plan.submission.master, plan.is_job) else {
-                return Err("only a managed job is tried for it");
+                return Err("it is not tried on a service, or on an unmanaged AM");
             };
             let (peak, is_plain) = (&plan.goal.peak, |size: &Resource| size.custom().is_empty());
             if peak.len() < 2 || !plan.goal.hosts.is_empty() || !peak.iter().all(is_plain) {
