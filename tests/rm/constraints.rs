@@ -126,6 +126,7 @@ impl Judge {
             Constraint::And(parts) => parts.iter().all(|part| self.holds(part, app, host, tenants)),
             Constraint::Or(parts) => parts.iter().any(|part| self.holds(part, app, host, tenants)),
             Constraint::Label(_) => unreachable!("none is drawn"),
+            other => unreachable!("{other:?} is never drawn"),
         }
     }
 
