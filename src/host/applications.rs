@@ -230,7 +230,7 @@ impl<P: Platform> Cluster<P> {
             return false;
         };
         match hosting.latest.filter(|_| hosting.is_listening) {
-            Some(master) => self.post(Message::ToMaster(master, AmInput::Message(message))),
+            Some(master) => self.post(Message::ToMaster(master, Box::new(AmInput::Message(message)))),
             None => hosting.mailbox.push(message),
         }
         self.activity += 1;
@@ -255,7 +255,8 @@ impl<P: Platform> Cluster<P> {
         let is_its = |id: &MasterId| self.masters.running.get(id).is_some_and(|master| master.attempt == attempt);
         if let Some(id) = hosting.latest.filter(is_its) {
             hosting.is_listening = true;
-            self.queue.extend(hosting.mailbox.drain(..).map(|it| Message::ToMaster(id, AmInput::Message(it))));
+            self.queue
+                .extend(hosting.mailbox.drain(..).map(|it| Message::ToMaster(id, Box::new(AmInput::Message(it)))));
         }
     }
 

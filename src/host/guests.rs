@@ -67,7 +67,8 @@ impl<P: Platform> Cluster<P> {
         guest.calls += 1;
         let call = CallId(guest.calls);
         guest.waiting.insert(call, answer);
-        let message = Message::Call(Call { caller: Caller::Master(id, call, master.seat), question, sent: self.now });
+        let message =
+            Message::Call(Box::new(Call { caller: Caller::Master(id, call, master.seat), question, sent: self.now }));
         match &mut master.frozen {
             Some(waiting) => waiting.push(message),
             None => self.post(message),

@@ -241,8 +241,8 @@ impl<P: Platform> Cluster<P> {
                 self.start_node(index);
             }
             Fault::RestartNodeManager(_, down) => self.suspend_node_manager(index, down),
-            Fault::StopNode(_) => self.post(Message::ToNode(run, NmInput::Shutdown)),
-            Fault::NodeHealth(_, health) => self.post(Message::ToNode(run, NmInput::Health(health))),
+            Fault::StopNode(_) => self.post(Message::ToNode(run, Box::new(NmInput::Shutdown))),
+            Fault::NodeHealth(_, health) => self.post(Message::ToNode(run, Box::new(NmInput::Health(health)))),
             Fault::SkewClock(_, skew) => self.set_skew(index, skew),
             Fault::Cut(_, peers, way) => self.cut_off(index, peers, way),
             Fault::Heal(_) => self.reconnect(index),
@@ -290,7 +290,7 @@ impl<P: Platform> Cluster<P> {
         self.pump();
         for index in std::mem::take(&mut self.faults.ailing) {
             self.set_skew(index, 0);
-            self.post(Message::ToNode(self.node_run(index), NmInput::Health(NodeHealth::Healthy)));
+            self.post(Message::ToNode(self.node_run(index), Box::new(NmInput::Health(NodeHealth::Healthy))));
             self.post(Message::ToRm(RmInput::Recommission { host: self.nodes[index].id.host.clone() }));
         }
         self.pump();

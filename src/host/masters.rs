@@ -97,7 +97,7 @@ impl<P: Platform> Cluster<P> {
         let id = self.masters.add(attempt, machine, container, seat);
         (hosting.latest, hosting.remains, hosting.is_listening) = (Some(id), None, true);
         let inputs = [AmInput::Start(startup)].into_iter().chain(hosting.mailbox.drain(..).map(AmInput::Message));
-        self.queue.extend(inputs.map(|input| Message::ToMaster(id, input)));
+        self.queue.extend(inputs.map(|input| Message::ToMaster(id, Box::new(input))));
         self.record(EventKind::MasterStarted(attempt));
         Some(id)
     }
@@ -137,7 +137,7 @@ impl<P: Platform> Cluster<P> {
         self.queue.extend(master.frozen.into_iter().flatten());
         if let Some(process) = master.container.and_then(|container| self.processes.remove(&container)) {
             let exited = NmInput::Exited { container: process.container, run: process.run, status, diagnostics };
-            self.post(Message::ToNode(process.on, exited));
+            self.post(Message::ToNode(process.on, Box::new(exited)));
         }
         if let Some(hosting) = self.applications.get_mut(&id.application).filter(|hosting| hosting.latest == Some(id)) {
             (hosting.remains, hosting.is_listening) = (Some(master.machine), false);
@@ -148,7 +148,7 @@ impl<P: Platform> Cluster<P> {
     pub(super) fn tell_master(&mut self, id: MasterId, input: AmInput) {
         self.rouse_master(id);
         match (self.masters.running.get_mut(&id), input) {
-            (Some(Master { frozen: Some(waiting), .. }), input) => waiting.push(Message::ToMaster(id, input)),
+            (Some(Master { frozen: Some(waiting), .. }), input) => waiting.push(Message::ToMaster(id, Box::new(input))),
             (Some(master), input) => {
                 let is_message = matches!(input, AmInput::Message(_));
                 master.machine.handle_input(self.now, input);
@@ -234,7 +234,7 @@ impl<P: Platform> Cluster<P> {
             Effect::ListClaims { call } => AmInput::ClaimsListed { call, result: Ok(self.claims()) },
             Effect::Resolve { call, host } => AmInput::Resolved { call, result: self.locate(&host) },
         };
-        self.post(Message::ToMaster(id, answer));
+        self.post(Message::ToMaster(id, Box::new(answer)));
     }
 
     /// Keeps an ApplicationMaster that lingers from overwriting its successor's files.

@@ -41,9 +41,7 @@ impl Network {
 
     /// When each delivery is due, leaving out the failures that a node which is cut off is told of without end.
     pub(super) fn deliveries(&self) -> impl Iterator<Item = Timestamp> {
-        let is_routine = |message: &Message| {
-            matches!(message, Message::Reply(Reply { caller: Caller::Node(..), is_failure: true, .. }))
-        };
+        let is_routine = |message: &Message| matches!(message, Message::Reply(reply) if reply.is_failure && matches!(reply.caller, Caller::Node(..)));
         self.later.iter().filter(move |(_, message)| !is_routine(message)).map(|(&(time, _), _)| time)
     }
 }
@@ -166,7 +164,7 @@ impl<P: Platform> Cluster<P> {
     }
 
     /// Takes a call to its server, unless something befalls it.
-    pub(super) fn carry_call(&mut self, call: Call) {
+    pub(super) fn carry_call(&mut self, call: Box<Call>) {
         match if self.is_calm() { Fate::Arrives } else { self.fate(&call, None) } {
             Fate::Arrives => self.serve(call),
             Fate::Cut => {
@@ -175,7 +173,8 @@ impl<P: Platform> Cluster<P> {
                 }
             }
             Fate::Intercepted(action) => {
-                let exchange = self.exchange(call.clone(), call.question.undelivered(Undelivered::Unknown(SILENCE)));
+                let exchange =
+                    self.exchange(Call::clone(&call), call.question.undelivered(Undelivered::Unknown(SILENCE)));
                 self.record(EventKind::Intercepted(action, Leg::Call, exchange));
                 self.tamper(action, &call, || Message::Arrival(call.clone()));
             }
@@ -183,7 +182,7 @@ impl<P: Platform> Cluster<P> {
     }
 
     /// Takes a reply back to its caller, as `fate` allows.
-    pub(super) fn carry_reply(&mut self, call: &Call, fate: Fate, reply: Reply) {
+    pub(super) fn carry_reply(&mut self, call: &Call, fate: Fate, reply: Box<Reply>) {
         match fate {
             Fate::Arrives => self.post(Message::Reply(reply)),
             Fate::Cut => {
@@ -211,10 +210,10 @@ impl<P: Platform> Cluster<P> {
         heard
     }
 
-    pub(super) fn failure(&self, call: &Call, how: Undelivered) -> Reply {
+    pub(super) fn failure(&self, call: &Call, how: Undelivered) -> Box<Reply> {
         let answer = call.question.undelivered(how);
         let is_event = call.caller.is_master() && self.platform.records_calls();
         let heard = is_event.then(|| self.exchange(call.clone(), answer.clone()));
-        Reply { caller: call.caller, answer, heard, is_failure: true }
+        Box::new(Reply { caller: call.caller, answer, heard, is_failure: true })
     }
 }

@@ -152,7 +152,7 @@ impl<P: Platform> Cluster<P> {
 
     pub(super) fn set_skew(&mut self, index: usize, skew: i64) {
         self.nodes[index].skew = skew;
-        self.post(Message::ToNode(self.node_run(index), NmInput::ClockSkew(skew)));
+        self.post(Message::ToNode(self.node_run(index), Box::new(NmInput::ClockSkew(skew))));
     }
 
     /// Takes a NodeManager down for a time. The machine stands for what a real one would have stored.
@@ -278,7 +278,8 @@ impl<P: Platform> Cluster<P> {
         if let Some(fault) = self.faults.strike(|fault| *fault == Fault::FailLaunch(role)) {
             self.record(EventKind::Fired(fault));
             let diagnostics = Text::from_static("Container could not be launched: a fault was injected.");
-            return self.post(Message::ToNode(on, NmInput::Exited { container, run, status: NOT_RUN, diagnostics }));
+            return self
+                .post(Message::ToNode(on, Box::new(NmInput::Exited { container, run, status: NOT_RUN, diagnostics })));
         }
         let master = token.and_then(|token| {
             let startup = Startup::new(container.attempt(), token.clone(), &order.user);

@@ -194,10 +194,10 @@ impl<P: Platform> Cluster<P> {
     fn nudge(&mut self) {
         self.nudged_for = self.activity;
         for index in 0..self.nodes.len() {
-            self.post(Message::ToNode(self.node_run(index), NmInput::Nudge));
+            self.post(Message::ToNode(self.node_run(index), Box::new(NmInput::Nudge)));
         }
         self.pump();
-        self.queue.extend(self.masters.running.keys().map(|&id| Message::ToMaster(id, AmInput::Nudge)));
+        self.queue.extend(self.masters.running.keys().map(|&id| Message::ToMaster(id, Box::new(AmInput::Nudge))));
         self.pump();
     }
 

@@ -24,21 +24,44 @@ const MAX_CHAIN: u32 = 100_000;
 pub(super) type RmRun = u64;
 
 #[derive(Debug)]
-#[allow(clippy::large_enum_variant, reason = "a message is moved once, which costs less than boxing it")]
+
 pub(super) enum Message {
     /// A call that has just been sent.
-    Call(Call),
+    Call(Box<Call>),
     /// A call to which nothing more can happen.
-    Arrival(Call),
-    Reply(Reply),
+    Arrival(Box<Call>),
+    Reply(Box<Reply>),
     StartUnmanaged(ApplicationId),
     Resubmit(ApplicationId),
     Write(RmRun, WriteId, Record),
     StartRm(RmRun),
     ResumeNode(NodeRun),
     ToRm(RmInput),
-    ToNode(NodeRun, NmInput),
-    ToMaster(MasterId, AmInput),
+    ToNode(NodeRun, Box<NmInput>),
+    ToMaster(MasterId, Box<AmInput>),
+}
+
+/// A machine that a message gives the chance to send another.
+enum Addressee {
+    Master(MasterId),
+    Node(NodeRun),
+    Rm,
+}
+
+impl Message {
+    fn addressee(&self) -> Option<Addressee> {
+        match self {
+            Self::ToMaster(master, _) => Some(Addressee::Master(*master)),
+            Self::ToNode(run, _) => Some(Addressee::Node(*run)),
+            Self::ToRm(_) => Some(Addressee::Rm),
+            Self::Reply(reply) => match reply.caller {
+                Caller::Master(master, ..) => Some(Addressee::Master(master)),
+                Caller::Node(run, ..) => Some(Addressee::Node(run)),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
 }
 
 /// Whose ApplicationMaster calls, and from which node.
@@ -174,7 +197,7 @@ impl<P: Platform> Cluster<P> {
     }
 
     pub(super) fn post_call(&mut self, caller: Caller, question: Question) {
-        self.post(Message::Call(Call { caller, question, sent: self.now }));
+        self.post(Message::Call(Box::new(Call { caller, question, sent: self.now })));
     }
 
     /// Delivers messages until there are none.
@@ -182,26 +205,22 @@ impl<P: Platform> Cluster<P> {
         // The messages that were queued when the last link ended make up the next.
         let (mut chain, mut left_in_link) = (0, self.queue.len());
         while let Some(message) = self.queue.pop_front() {
-            match message {
-                Message::ToMaster(master, _) | Message::Reply(Reply { caller: Caller::Master(master, ..), .. })
-                    if chain > MAX_CHAIN =>
-                {
+            match (chain > MAX_CHAIN).then(|| message.addressee()).flatten() {
+                Some(Addressee::Master(master)) => {
                     self.kill_master(master, "the ApplicationMaster kept calling without letting time pass");
                     chain = 0;
                 }
-                Message::ToNode(run, _) | Message::Reply(Reply { caller: Caller::Node(run, ..), .. })
-                    if chain > 2 * MAX_CHAIN =>
-                {
+                Some(Addressee::Node(run)) if chain > 2 * MAX_CHAIN => {
                     let why = Text::from_static("its NodeManager kept calling without letting time pass");
                     self.record(EventKind::NodeStopped(self.nodes[run.index].id.clone(), StopCause::Dismissed(why)));
                     self.take_node_down(run.index);
                     chain = 0;
                 }
-                Message::ToRm(_) if chain > 2 * MAX_CHAIN => {
+                Some(Addressee::Rm) if chain > 2 * MAX_CHAIN => {
                     self.stop_rm(Text::from_static("it kept writing without letting time pass"));
                     chain = 0;
                 }
-                message => self.deliver(message),
+                _ => self.deliver(message),
             }
             left_in_link -= 1;
             if left_in_link == 0 {
@@ -226,8 +245,8 @@ impl<P: Platform> Cluster<P> {
             Message::StartRm(run) => self.revive_rm(run),
             Message::ResumeNode(node) => self.resume_node_manager(node),
             Message::ToRm(input) => self.tell_rm(input),
-            Message::ToNode(node, input) => self.tell_node(node, input),
-            Message::ToMaster(master, input) => self.tell_master(master, input),
+            Message::ToNode(node, input) => self.tell_node(node, *input),
+            Message::ToMaster(master, input) => self.tell_master(master, *input),
         }
     }
 
@@ -241,7 +260,7 @@ impl<P: Platform> Cluster<P> {
 
     /// Like [`call_from_outside`](Self::call_from_outside), but leaves the queue alone.
     pub(super) fn call_directly(&mut self, question: Question) -> Answer {
-        let (_, _, reply) = self.answer(Call { caller: Caller::Outside, question, sent: self.now });
+        let (_, _, reply) = self.answer(Box::new(Call { caller: Caller::Outside, question, sent: self.now }));
         reply.answer
     }
 
@@ -259,7 +278,7 @@ impl<P: Platform> Cluster<P> {
         if self.masters.is_frozen(seat.attempt) {
             how = Undelivered::NotSent(Text::from_static("the ApplicationMaster is frozen"));
         } else {
-            self.post(Message::Call(call.clone()));
+            self.post(Message::Call(Box::new(call.clone())));
             self.pump();
             if self.desk.is_waiting {
                 // If the cluster cannot run, the call fails below, and the next run says why.
@@ -272,7 +291,7 @@ impl<P: Platform> Cluster<P> {
         self.desk.answer.take().expect("the call has been answered or has failed")
     }
 
-    pub(super) fn serve(&mut self, call: Call) {
+    pub(super) fn serve(&mut self, call: Box<Call>) {
         match self.answer(call) {
             (Some(call), fate, reply) => self.carry_reply(&call, fate, reply),
             (None, _, reply) => self.post(Message::Reply(reply)),
@@ -280,7 +299,7 @@ impl<P: Platform> Cluster<P> {
     }
 
     /// Has the server answer, and performs its outputs. The call comes back if something befalls the reply.
-    fn answer(&mut self, call: Call) -> (Option<Call>, Fate, Reply) {
+    fn answer(&mut self, call: Box<Call>) -> (Option<Box<Call>>, Fate, Box<Reply>) {
         let (caller, is_news, is_calm) = (call.caller, call.is_news(), self.is_calm());
         let server = match self.find_server(&call.question) {
             Ok(server) => server,
@@ -305,7 +324,7 @@ impl<P: Platform> Cluster<P> {
             Fate::Intercepted(_) => true,
         };
         let troubled = if fate == Fate::Arrives { None } else { copy.clone() };
-        let exchange = copy.filter(|_| is_event).map(|call| self.exchange(call, answer.clone()));
+        let exchange = copy.filter(|_| is_event).map(|call| self.exchange(*call, answer.clone()));
         if let Some(exchange) = &exchange {
             if records_calls {
                 self.note(EventKind::Served(Arc::clone(exchange)));
@@ -320,7 +339,7 @@ impl<P: Platform> Cluster<P> {
             None => self.serve_rm(),
         }
         let heard = exchange.filter(|_| records_calls && caller.is_master());
-        (troubled, fate, Reply { caller, answer, heard, is_failure: false })
+        (troubled, fate, Box::new(Reply { caller, answer, heard, is_failure: false }))
     }
 
     /// Rouses whoever could be parked and yet be spoken for by this call to the ResourceManager.
@@ -368,7 +387,7 @@ impl<P: Platform> Cluster<P> {
     }
 
     /// Gives a reply to its caller, if that is still there.
-    fn hand_over(&mut self, reply: Reply) {
+    fn hand_over(&mut self, reply: Box<Reply>) {
         match reply.caller {
             Caller::Outside | Caller::Stopper => {}
             Caller::Node(node, call, _) => {

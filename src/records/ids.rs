@@ -199,13 +199,15 @@ fn parse_node(text: &str) -> Option<NodeId> {
 /// Writes `prefix`, and then each number after an underscore, with at least so many digits. `write!` takes several
 /// times as long, which shows in applications that save their containers' ids.
 fn write_id(f: &mut fmt::Formatter<'_>, prefix: &str, numbers: &[(u64, usize)]) -> fmt::Result {
-    f.write_str(prefix)?;
-    let mut buffer = itoa::Buffer::new();
-    numbers.iter().try_for_each(|&(number, width)| {
-        let digits = buffer.format(number);
-        f.write_str(&"_000000"[..=width.saturating_sub(digits.len())])?;
-        f.write_str(digits)
-    })
+    let (mut text, mut length, mut buffer) = ([b'0'; 96], prefix.len(), itoa::Buffer::new());
+    text[..length].copy_from_slice(prefix.as_bytes());
+    for &(number, width) in numbers {
+        let digits = buffer.format(number).as_bytes();
+        text[length] = b'_';
+        length += 1 + width.max(digits.len());
+        text[length - digits.len()..length].copy_from_slice(digits);
+    }
+    f.write_str(str::from_utf8(&text[..length]).map_err(|_| fmt::Error)?)
 }
 
 impl fmt::Display for ApplicationId {
@@ -226,12 +228,19 @@ impl fmt::Display for AttemptId {
 
 impl fmt::Display for ContainerId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("container")?;
-        if self.epoch() > 0 {
-            write!(f, "_e{:02}", self.epoch())?;
-        }
+        let prefix = match self.epoch() {
+            0 => "container",
+            epoch => {
+                write!(f, "container_e{epoch:02}")?;
+                ""
+            }
+        };
         let AttemptId { cluster, application, number } = self.attempt;
-        write_id(f, "", &[(cluster.as_millis(), 1), (application.into(), 4), (number.into(), 2), (self.sequence(), 6)])
+        write_id(
+            f,
+            prefix,
+            &[(cluster.as_millis(), 1), (application.into(), 4), (number.into(), 2), (self.sequence(), 6)],
+        )
     }
 }
 
