@@ -14,7 +14,8 @@ use worsted::{
 
 /// Runs both teams' jobs to the end, and returns whose each task was, in the order in which they started.
 fn run() -> Result<Vec<&'static str>, Box<dyn Error>> {
-    let mut scheduler = JobScheduler::with_resources(Fair::drf(), ResourceTypes::default().with("gpu", Unit::One)?);
+    let mut scheduler =
+        JobScheduler::with_resource_types(Fair::drf(), ResourceTypes::default().with("gpu", Unit::One)?);
     for worker in ["east", "west"] {
         scheduler.add_worker(worker, &Resource::new(64_000, 16).with("gpu", 3))?;
     }

@@ -2,7 +2,7 @@
 
 use worsted::scheduler::{
     Capacity, CapacityConfig, Fair, FairConfig, Fifo, Policy,
-    capacity::QueueConfig,
+    capacity::CapacityQueue,
     fair::{FairQueue, Grants},
 };
 
@@ -38,9 +38,9 @@ impl Queues {
 
     fn for_capacity(self) -> CapacityConfig {
         let level = |count: u8| {
-            (0..count).map(move |index| QueueConfig::percent(format!("q{index}"), 100.0 / f32::from(count)))
+            (0..count).map(move |index| CapacityQueue::percent(format!("q{index}"), 100.0 / f32::from(count)))
         };
-        let above = |children: Vec<QueueConfig>| level(10).map(|queue| queue.children(children.clone())).collect();
+        let above = |children: Vec<CapacityQueue>| level(10).map(|queue| queue.children(children.clone())).collect();
         let queues: Vec<_> = match self {
             Self::Flat => level(20).map(|queue| queue.user_limit_factor(20.0)).collect(),
             Self::Deep => above(above(level(10).map(|queue| queue.user_limit_factor(1000.0)).collect())),

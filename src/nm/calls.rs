@@ -12,9 +12,9 @@ use crate::{
 
 /// A [`NodeManager`] at a given time, from [`NodeManager::at`]. Take the node's outputs after a call.
 #[derive(Debug)]
-pub struct NodeManagerAt<'a>(pub(super) &'a mut NodeManager);
+pub struct NmAt<'a>(pub(super) &'a mut NodeManager);
 
-impl ContainerManager for NodeManagerAt<'_> {
+impl ContainerManager for NmAt<'_> {
     fn start_containers(
         &mut self,
         token: &NmToken,

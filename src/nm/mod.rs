@@ -68,7 +68,7 @@ use std::{
     sync::Arc,
 };
 
-pub use calls::NodeManagerAt;
+pub use calls::NmAt;
 pub use config::{FolderError, NmConfig};
 pub use environment::Environment;
 pub use io::{Localize, NmInput, NmOutput, Signal, Spawn, StopCause};
@@ -132,9 +132,9 @@ impl NodeManager {
     }
 
     /// The node at time `now`, as a [`ContainerManager`](crate::protocol::ContainerManager).
-    pub fn at(&mut self, now: Timestamp) -> NodeManagerAt<'_> {
+    pub fn at(&mut self, now: Timestamp) -> NmAt<'_> {
         self.set_time(now);
-        NodeManagerAt(self)
+        NmAt(self)
     }
 
     /// The node's id.

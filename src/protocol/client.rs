@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{AskError, CallResult, ReservationError};
 use crate::records::{
-    ApplicationFilter, ApplicationId, ApplicationReport, ApplicationSubmissionContext, AttemptId, AttemptReport,
-    ContainerId, ContainerReport, LabelReport, NodeReport, QueueInfo, ReservationDefinition, ReservationId,
-    ReservationReport, Resource, ResourceTypes, SignalCommand, Text, Timestamp,
+    ApplicationFilter, ApplicationId, ApplicationReport, AttemptId, AttemptReport, ContainerId, ContainerReport,
+    LabelReport, NodeReport, QueueInfo, ReservationDefinition, ReservationId, ReservationReport, Resource,
+    ResourceTypes, SignalCommand, Submission, Text, Timestamp,
 };
 
 /// The ResourceManager as its users see it. `user` is the caller's name, which the host vouches for.
@@ -21,7 +21,7 @@ pub trait ClientProtocol {
         &mut self,
         user: &str,
         id: ApplicationId,
-        submission: ApplicationSubmissionContext,
+        submission: Submission,
     ) -> CallResult<(), SubmitError>;
 
     /// Says where an application stands.

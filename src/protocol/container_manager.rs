@@ -3,8 +3,8 @@ use serde::{Deserialize, Serialize};
 use super::CallResult;
 use crate::{
     records::{
-        Container, ContainerId, ContainerLaunchContext, ContainerStatus, ContainerToken, LaunchState, NmToken, NodeId,
-        SignalCommand, Text, Timestamp,
+        Container, ContainerId, ContainerStatus, ContainerToken, Launch, LaunchState, NmToken, NodeId, SignalCommand,
+        Text, Timestamp,
     },
     token::TokenError,
 };
@@ -64,9 +64,9 @@ pub trait ContainerManager {
 pub enum Reinitialization {
     /// Fetch this context's files, stop the process, and run this in its place. Until that is committed, a failure
     /// that is not retried rolls it back. If a file cannot be fetched, the old process runs on.
-    Upgrade(Box<ContainerLaunchContext>),
+    Upgrade(Box<Launch>),
     /// Likewise, and commit it at once.
-    Replace(Box<ContainerLaunchContext>),
+    Replace(Box<Launch>),
     /// Stop the process, and run the same again.
     Restart,
     /// Stop the process, and run what ran before the last upgrade.
@@ -81,12 +81,12 @@ pub struct StartContainerRequest {
     /// The grant's token, which says which container this is.
     pub token: ContainerToken,
     /// What to run in it.
-    pub launch: ContainerLaunchContext,
+    pub launch: Launch,
 }
 
 impl StartContainerRequest {
     /// Runs `launch` in `container`.
-    pub fn new(container: &Container, launch: ContainerLaunchContext) -> Self {
+    pub fn new(container: &Container, launch: Launch) -> Self {
         Self { token: container.token.clone(), launch }
     }
 }

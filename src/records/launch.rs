@@ -4,17 +4,15 @@ use serde::{Deserialize, Serialize};
 
 use super::{AmRmToken, ExitStatus, Opaque, Timestamp};
 
-/// Short for [`ContainerLaunchContext`].
-pub type Launch = ContainerLaunchContext;
-
-/// What a node needs to run a container's process.
+/// What a node needs to run a container's process: YARN's `ContainerLaunchContext`.
 ///
 /// In commands and environment values the node expands `<LOG_DIR>`, `<CPS>` (the path separator) and `{{NAME}}`
 /// (a variable). `Debug` leaves out the environment's values, which often hold secrets.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
-pub struct ContainerLaunchContext {
+#[doc(alias = "ContainerLaunchContext")]
+pub struct Launch {
     /// Shell text, joined with spaces into one command.
     pub commands: Vec<String>,
     /// Variables to set.
@@ -33,7 +31,7 @@ pub struct ContainerLaunchContext {
     pub retry: RetryPolicy,
 }
 
-impl ContainerLaunchContext {
+impl Launch {
     /// Runs the shell text `command`.
     pub fn command(command: impl Into<String>) -> Self {
         Self { commands: vec![command.into()], ..Self::default() }
@@ -60,9 +58,9 @@ impl ContainerLaunchContext {
     }
 }
 
-impl fmt::Debug for ContainerLaunchContext {
+impl fmt::Debug for Launch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ContainerLaunchContext")
+        f.debug_struct("Launch")
             .field("commands", &self.commands)
             .field("environment", &self.environment.keys())
             .field("local_resources", &self.local_resources)

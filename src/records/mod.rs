@@ -30,9 +30,7 @@ pub use ask::{Place, ResourceRequest};
 pub use container::{Container, ContainerState, ContainerStatus, ExecutionType, ExitStatus};
 pub use filter::ApplicationFilter;
 pub use ids::{ApplicationId, AttemptId, ContainerId, NodeId, ParseIdError, ReservationId};
-pub use launch::{
-    AccessLists, ContainerLaunchContext, Launch, LocalResource, LocalResourceKind, RetryOn, RetryPolicy, Visibility,
-};
+pub use launch::{AccessLists, Launch, LocalResource, LocalResourceKind, RetryOn, RetryPolicy, Visibility};
 pub use lifecycle::{Lifecycle, Move, Transition, Trigger};
 pub use placement::{
     Constraint, ConstraintTooLarge, Namespace, ParseConstraintError, PlacementSpec, RejectedRequest, RejectionReason,
@@ -45,7 +43,7 @@ pub use report::{
 pub use reservation::{Booking, ReservationDefinition, ReservationReport, Stage, StageOrder};
 pub use resource::{CustomAmount, ParseResourceError, Resource, ResourceError, ResourceType, ResourceTypes};
 pub use states::{AllocationState, ApplicationPhase, AttemptState, LaunchState, NodeState};
-pub use submission::{ApplicationSubmissionContext, MasterRequest, Submission};
+pub use submission::{MasterRequest, Submission};
 pub use text::Text;
 pub use time::{Timestamp, millis, minutes, secs};
 pub use tokens::{AmRmToken, ContainerToken, NmToken, Opaque};

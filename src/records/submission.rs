@@ -2,10 +2,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ContainerLaunchContext, ReservationId, Resource, ResourceRequest, Text};
-
-/// Short for [`ApplicationSubmissionContext`].
-pub type Submission = ApplicationSubmissionContext;
+use super::{Launch, ReservationId, Resource, ResourceRequest, Text};
 
 /// How an application's ApplicationMaster (AM) gets to run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,10 +16,11 @@ pub enum MasterRequest {
     Unmanaged,
 }
 
-/// All that a ResourceManager needs to run an application.
+/// All that a ResourceManager needs to run an application: YARN's `ApplicationSubmissionContext`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct ApplicationSubmissionContext {
+#[doc(alias = "ApplicationSubmissionContext")]
+pub struct Submission {
     /// A name for people.
     pub name: Text,
     /// The queue to run in.
@@ -36,7 +34,7 @@ pub struct ApplicationSubmissionContext {
     /// The AM's container.
     pub master: MasterRequest,
     /// What runs in it.
-    pub launch: ContainerLaunchContext,
+    pub launch: Launch,
     /// How many failed attempts end the application; `None` or 0 for the cluster's default. The cluster caps it, by
     /// default at 2: see [`RmConfig::global_max_attempts`](crate::rm::RmConfig::global_max_attempts).
     pub max_attempts: Option<u32>,
@@ -54,7 +52,7 @@ pub struct ApplicationSubmissionContext {
     pub reservation: Option<ReservationId>,
 }
 
-impl ApplicationSubmissionContext {
+impl Submission {
     /// An application in the queue `default`, whose AM needs 1024 MB and one core.
     pub fn new(name: impl Into<Text>) -> Self {
         Self {
@@ -64,7 +62,7 @@ impl ApplicationSubmissionContext {
             application_type: Text::from_static("YARN"),
             tags: Vec::new(),
             master: MasterRequest::Sized(Resource::new(1024, 1)),
-            launch: ContainerLaunchContext::default(),
+            launch: Launch::default(),
             max_attempts: None,
             keep_containers: false,
             failure_validity_interval: None,
@@ -119,7 +117,7 @@ impl ApplicationSubmissionContext {
 
     /// Sets what runs in the AM's container.
     #[must_use]
-    pub fn launch(self, launch: ContainerLaunchContext) -> Self {
+    pub fn launch(self, launch: Launch) -> Self {
         Self { launch, ..self }
     }
 
@@ -159,7 +157,7 @@ impl ApplicationSubmissionContext {
     }
 }
 
-impl Default for ApplicationSubmissionContext {
+impl Default for Submission {
     fn default() -> Self {
         Self::new("N/A")
     }

@@ -8,7 +8,7 @@ use crate::{
     records::Text,
     scheduler::{
         CapacityConfig, FairConfig, FairQueue,
-        capacity::{Guarantee, QueueConfig},
+        capacity::{CapacityQueue, Guarantee},
     },
 };
 
@@ -59,13 +59,14 @@ impl EqualQueues {
                 SchedulerConfig::Fair(Box::new(self.names.values().fold(FairConfig::default(), declare)))
             }
             SchedulerKind::Capacity => {
-                let everywhere = |queue: QueueConfig, share: Guarantee| {
+                let everywhere = |queue: CapacityQueue, share: Guarantee| {
                     labels.iter().fold(queue, |queue, label| queue.guarantee_in(*label, share.clone()))
                 };
                 let queues = self.names.values().map(|name| {
-                    everywhere(QueueConfig::weight(name, 1.0), Guarantee::Weight(1.0)).user_limit_factor(f32::INFINITY)
+                    everywhere(CapacityQueue::weight(name, 1.0), Guarantee::Weight(1.0))
+                        .user_limit_factor(f32::INFINITY)
                 });
-                let root = everywhere(QueueConfig::new("root"), Guarantee::Percent(100.0)).children(queues);
+                let root = everywhere(CapacityQueue::new("root"), Guarantee::Percent(100.0)).children(queues);
                 // A queue's limit on ApplicationMasters is a part of what it could grow to, not of its guarantee.
                 let config =
                     CapacityConfig::with_root(root).master_share((MASTERS_PART / self.len() as f32).max(HADOOPS_PART));

@@ -14,8 +14,8 @@ use super::{
 use crate::{
     collections::Set,
     records::{
-        ApplicationId, ApplicationPhase as Phase, ApplicationState, AttemptReport, AttemptState, ContainerId,
-        ContainerLaunchContext, Lifecycle, Move, Place, Submission, Text, Timestamp, Transition, Trigger,
+        ApplicationId, ApplicationPhase as Phase, ApplicationState, AttemptReport, AttemptState, ContainerId, Launch,
+        Lifecycle, Move, Place, Submission, Text, Timestamp, Transition, Trigger,
     },
     scheduler::{Admission, AppKey, AskUpdate},
 };
@@ -346,7 +346,7 @@ impl ResourceManager {
         application.outcome = Some(Box::new(Outcome { phase, diagnostics, at: self.now }));
         // It will not be launched again, so its credentials need not be kept.
         let access = std::mem::take(&mut application.submission.launch.access);
-        application.submission.launch = ContainerLaunchContext { access, ..Default::default() };
+        application.submission.launch = Launch { access, ..Default::default() };
         self.save_application(app, Some(AppEvent::OutcomeSaved));
         Phase::FinalSaving
     }

@@ -4,8 +4,7 @@ use std::{fmt, time::Duration};
 
 use super::Record;
 use crate::records::{
-    ApplicationId, AttemptId, Container, ContainerId, ContainerLaunchContext, NmToken, NodeId, Text, Timestamp,
-    Transition,
+    ApplicationId, AttemptId, Container, ContainerId, Launch, NmToken, NodeId, Text, Timestamp, Transition,
 };
 
 /// Numbers a write to the state store. Later writes have higher numbers.
@@ -46,7 +45,7 @@ pub struct LaunchMaster {
     /// The token to call that node with.
     pub nm_token: NmToken,
     /// What to run, with the attempt's token added.
-    pub launch: ContainerLaunchContext,
+    pub launch: Launch,
 }
 
 /// An order to call [`stop_containers`](crate::protocol::ContainerManager::stop_containers) for an ApplicationMaster.

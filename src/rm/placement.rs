@@ -92,7 +92,7 @@ impl ResourceManager {
     ) -> Result<(AskUpdate, Terms), AskError> {
         let (policy, books) = (self.scheduler.policy(), self.books());
         let maximum = match self.config.placement_handler {
-            PlacementHandler::Scheduler if policy.takes_constraints() => self.maximum_allocation(),
+            PlacementHandler::Scheduler if policy.supports_constraints() => self.maximum_allocation(),
             PlacementHandler::Processor => self.maximum_in(queue),
             _ => return Err(NoConstraints.into()),
         };

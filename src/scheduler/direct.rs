@@ -31,7 +31,7 @@ impl Scheduler {
             return Err(MoveError::NoRoom);
         }
         if !(self.is_countable(size)
-            && self.policy.takes_constraints()
+            && self.policy.supports_constraints()
             && self.policy.may_place(app, node, size, &self.books))
         {
             return Err(MoveError::Declined);

@@ -195,7 +195,7 @@ impl Policy for Fifo {
         Updates::None
     }
 
-    fn takes_constraints(&self) -> bool {
+    fn supports_constraints(&self) -> bool {
         false
     }
 

@@ -168,11 +168,11 @@ pub struct JobScheduler<W, J, P = super::fair::Fair> {
 impl<W: Clone + Eq + Hash, J: Clone + Eq + Hash, P: Policy> JobScheduler<W, J, P> {
     /// A scheduler that counts memory and cores.
     pub fn new(policy: P) -> Self {
-        Self::with_resources(policy, ResourceTypes::default())
+        Self::with_resource_types(policy, ResourceTypes::default())
     }
 
     /// A scheduler that also counts custom resources, such as GPUs.
-    pub fn with_resources(policy: P, types: ResourceTypes) -> Self {
+    pub fn with_resource_types(policy: P, types: ResourceTypes) -> Self {
         let mut engine = Scheduler::new(policy, Layout { types, is_alone: true, ..Layout::default() });
         engine.fit = Fit::All;
         Self {

@@ -89,7 +89,7 @@ pub trait Policy: Any + Send {
 
     /// Whether the policy can work with scheduling requests. By default it can, since the books refuse a move that would
     /// break a constraint.
-    fn takes_constraints(&self) -> bool {
+    fn supports_constraints(&self) -> bool {
         true
     }
 
@@ -220,7 +220,7 @@ macro_rules! forward {
             tells_of_late_inheritance(;) -> bool;
             keeps_hold_on_resize(;) -> bool;
             updates(;) -> $crate::scheduler::Updates;
-            takes_constraints(;) -> bool;
+            supports_constraints(;) -> bool;
             may_place(mut; app: AppKey, node: NodeKey, size: &Amounts, books: &Books) -> bool;
             check_submission(; admission: &mut Admission, books: &Books) -> Result<(), SubmitError>;
             maximum_allocation(; queue: &str, books: &Books) -> Option<Amounts>;

@@ -13,12 +13,12 @@ fn refusal(rig: &mut Rig, user: &str, queue: &str) -> String {
 }
 
 fn creating(how: AutoCreate) -> CapacityConfig {
-    CapacityConfig::new([QueueConfig::percent("default", 50.0), QueueConfig::percent("p", 50.0).auto_create(how)])
+    CapacityConfig::new([CapacityQueue::percent("default", 50.0), CapacityQueue::percent("p", 50.0).auto_create(how)])
 }
 
 #[test]
 fn a_leaf_is_named_in_full_or_by_a_unique_last_part() {
-    let team = |name| QueueConfig::percent(name, 50.0).children([QueueConfig::percent("etl", 100.0)]);
+    let team = |name| CapacityQueue::percent(name, 50.0).children([CapacityQueue::percent("etl", 100.0)]);
     let mut rig = Rig::new(CapacityConfig::new([team("a"), team("b")]), 1);
     assert!(rig.try_submit("alice", "root.a.etl").is_ok());
     assert!(refusal(&mut rig, "alice", "etl").contains("several queues"));
@@ -30,7 +30,7 @@ fn a_leaf_is_named_in_full_or_by_a_unique_last_part() {
 
 #[test]
 fn applications_are_limited_for_each_user_leaf_and_cluster() {
-    let queues = [QueueConfig::percent("a", 75.0).min_user_percent(70.0), QueueConfig::percent("b", 25.0)];
+    let queues = [CapacityQueue::percent("a", 75.0).min_user_percent(70.0), CapacityQueue::percent("b", 25.0)];
     let mut rig = Rig::new(CapacityConfig::new(queues).max_applications(4), 1);
     rig.submit("alice", "a", &[]);
     rig.submit("alice", "a", &[]);
@@ -43,7 +43,7 @@ fn applications_are_limited_for_each_user_leaf_and_cluster() {
 
 #[test]
 fn mappings_use_groups_and_fall_back_to_the_default_queue() {
-    let queues = ["default", "eng", "ops"].map(|name| QueueConfig::weight(name, 1.0));
+    let queues = ["default", "eng", "ops"].map(|name| CapacityQueue::weight(name, 1.0));
     let config = CapacityConfig::new(queues).mapping(Mapping::group("staff", "%secondary_group"));
     let mut rig = Rig::new(config.mapping(Mapping::everyone("%user")), 1);
     let staff = User { name: "alice".into(), groups: ["eng", "staff", "ops"].map(Into::into).into() };
@@ -54,9 +54,9 @@ fn mappings_use_groups_and_fall_back_to_the_default_queue() {
 
 #[test]
 fn either_right_on_a_queue_or_above_it_allows_submitting() {
-    let team = QueueConfig::percent("team", 100.0).administrators("boss".into());
-    let team = team.auto_create(AutoCreate::weighted().leaf(QueueConfig::new("").submitters("alice".into())));
-    let root = QueueConfig::new("root").submitters(" ".into()).administrators(" ".into()).children([team]);
+    let team = CapacityQueue::percent("team", 100.0).administrators("boss".into());
+    let team = team.auto_create(AutoCreate::weighted().leaf(CapacityQueue::new("").submitters("alice".into())));
+    let root = CapacityQueue::new("root").submitters(" ".into()).administrators(" ".into()).children([team]);
     let rig = Rig::new(CapacityConfig::with_root(root), 1);
     let check = |user: &str| {
         let mut admission = Admission::new(ApplicationId::new(Timestamp::ZERO, 1), user, "root.team.new");
@@ -88,7 +88,7 @@ fn weighted_queues_are_created_within_their_limits_and_go_when_idle() {
 
 #[test]
 fn mapped_leaves_are_guaranteed_something_while_their_parent_has_enough() {
-    let how = AutoCreate::mapped().leaf(QueueConfig::percent("", 50.0)).refuses_when_full(true);
+    let how = AutoCreate::mapped().leaf(CapacityQueue::percent("", 50.0)).refuses_when_full(true);
     let mut rig = Rig::new(creating(how).mapping(Mapping::everyone("p.%user")), 2);
     let apps = ["a.b", "c"].map(|user| rig.submit(user, "default", &[]));
     assert_eq!(apps.map(|app| rig.queue_of(app)), ["root.p.a_dot_b", "root.p.c"]);
@@ -111,7 +111,7 @@ fn a_move_takes_containers_and_asks_to_the_new_queues_limits() {
 
 #[test]
 fn a_change_of_priority_needs_the_right_to_what_it_is_capped_to() {
-    let leaf = QueueConfig::percent("a", 100.0).priority_right(PriorityRight::new("alice", 2));
+    let leaf = CapacityQueue::percent("a", 100.0).priority_right(PriorityRight::new("alice", 2));
     let mut rig =
         Rig::new(CapacityConfig::new([leaf.priority_right(PriorityRight::new("boss", 5))]).max_priority(5), 1);
     let app = rig.submit("alice", "a", &[]);

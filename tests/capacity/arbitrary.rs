@@ -16,9 +16,9 @@ const LARGEST: i64 = 4;
 /// A queue's weight, ceiling, user limit factor and order, and which of the earlier queues is its parent.
 type Plan = Vec<(u8, u8, u8, u8, usize)>;
 
-fn queue(plan: &Plan, at: usize) -> QueueConfig {
+fn queue(plan: &Plan, at: usize) -> CapacityQueue {
     let (weight, ceiling, factor, order, _) = plan[at];
-    let own = QueueConfig::weight(format!("q{at}"), weight.into()).ceiling(Ceiling::Percent(ceiling.into()));
+    let own = CapacityQueue::weight(format!("q{at}"), weight.into()).ceiling(Ceiling::Percent(ceiling.into()));
     let labels = ["own", "shared"].into_iter().filter(|_| !plan.len().is_multiple_of(3));
     let own = labels.fold(own, |own, label| own.guarantee_in(label, Guarantee::Weight(1.0)));
     let own = own.user_limit_factor(f32::from(factor) / 2.0).min_user_percent(50.0).user_weight("bob", 0.5);
@@ -27,7 +27,7 @@ fn queue(plan: &Plan, at: usize) -> QueueConfig {
 }
 
 /// The root is parent 0.
-fn children(plan: &Plan, parent: usize) -> Vec<QueueConfig> {
+fn children(plan: &Plan, parent: usize) -> Vec<CapacityQueue> {
     (0..plan.len()).filter(|at| plan[*at].4 % (at + 1) == parent).map(|at| queue(plan, at)).collect()
 }
 
@@ -63,7 +63,7 @@ impl Run {
     fn new(plan: &Plan, (is_dominant, is_alone): (bool, bool), pace: Pace) -> Self {
         let config = CapacityConfig::new(children(plan, 0)).master_share(0.5).max_priority(3).node_locality_delay(1);
         let config = config.calculator(if is_dominant { Calculator::Dominant } else { Calculator::Memory });
-        let config = config.preemption(Preemption::default().wait(secs(3)).per_round(0.5));
+        let config = config.preemption(CapacityPreemption::default().wait_before_kill(secs(3)).per_round(0.5));
         let rig = Rig::hosted(config.clone().off_switch_per_heartbeat(100), 4, is_alone);
         Self {
             rig,

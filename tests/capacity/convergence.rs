@@ -75,8 +75,8 @@ impl Contest {
 }
 
 /// Two nodes are full of `a`'s tasks, granted in turn, and `b` wants one of twice the size.
-fn fragmented(rules: Preemption) -> (Contest, AppKey) {
-    let config = CapacityConfig::new(halves()).preemption(rules.per_round(1.0).wait(secs(6)));
+fn fragmented(rules: CapacityPreemption) -> (Contest, AppKey) {
+    let config = CapacityConfig::new(halves()).preemption(rules.per_round(1.0).wait_before_kill(secs(6)));
     let mut contest = Contest::new(Rig::hosted(config, 2, false));
     contest.enter("a", 100, 1);
     let app = contest.enter("b", 1, 2);
@@ -86,13 +86,13 @@ fn fragmented(rules: Preemption) -> (Contest, AppKey) {
 
 #[test]
 fn room_that_hadoops_rule_leaves_in_pieces_is_joined_up() {
-    let (contest, app) = fragmented(Preemption::default());
+    let (contest, app) = fragmented(CapacityPreemption::default());
     assert_eq!((contest.rig.gibibytes(app), contest.kills.len(), contest.futile), (2, 3, 1));
 }
 
 #[test]
 fn only_if_it_helps_two_tasks_die_on_one_node_for_an_ask_of_twice_their_size() {
-    let (contest, app) = fragmented(Preemption::default().only_if_it_helps(true));
+    let (contest, app) = fragmented(CapacityPreemption::default().only_if_it_helps(true));
     let node = contest.kills[0].0;
     assert!(contest.kills.iter().map(|kill| kill.0).eq([node, node]));
     assert_eq!(contest.grants.last(), Some(&(node, app)));
@@ -102,8 +102,9 @@ fn only_if_it_helps_two_tasks_die_on_one_node_for_an_ask_of_twice_their_size() {
 #[test]
 fn a_kill_that_changed_nothing_is_not_repeated() {
     let leaves = [(4.0, 8), (2.0, 12), (1.0, 6), (4.0, 14)];
-    let leaf = |at: usize| QueueConfig::weight(format!("q{at}"), leaves[at].0).user_limit_factor(f32::INFINITY);
-    let config = CapacityConfig::new((0..4).map(leaf)).preemption(Preemption::default().pace(1.0).dead_zone(0.28));
+    let leaf = |at: usize| CapacityQueue::weight(format!("q{at}"), leaves[at].0).user_limit_factor(f32::INFINITY);
+    let config =
+        CapacityConfig::new((0..4).map(leaf)).preemption(CapacityPreemption::default().pace(1.0).dead_zone(0.28));
     for (is_alone, kills) in [(false, 1), (true, 0)] {
         let mut contest = Contest::new(Rig::hosted(config.clone().off_switch_per_heartbeat(100), 5, is_alone));
         (0..4).for_each(|at| _ = contest.enter(&format!("q{at}"), leaves[at].1, 1));
@@ -115,8 +116,9 @@ fn a_kill_that_changed_nothing_is_not_repeated() {
 
 #[test]
 fn room_is_made_below_a_parents_ceiling() {
-    let parent = QueueConfig::percent("p", 25.0).ceiling(Ceiling::Percent(25.0)).children(halves());
-    let config = CapacityConfig::new([parent, QueueConfig::percent("q", 75.0)]).preemption(Preemption::default());
+    let parent = CapacityQueue::percent("p", 25.0).ceiling(Ceiling::Percent(25.0)).children(halves());
+    let config =
+        CapacityConfig::new([parent, CapacityQueue::percent("q", 75.0)]).preemption(CapacityPreemption::default());
     let mut contest = Contest::new(Rig::hosted(config, 4, true));
     let apps = [contest.enter("a", 100, 1), contest.enter("b", 100, 4)];
     contest.settle();
@@ -128,7 +130,7 @@ struct Setting {
     leaves: Vec<Leaf>,
     nodes: usize,
     is_flat: bool,
-    rules: Preemption,
+    rules: CapacityPreemption,
     dead_zone: f64,
     grants: u32,
 }
@@ -139,7 +141,11 @@ fn settings(largest: i64) -> impl Strategy<Value = Setting> {
     let leaves = prop::collection::vec((1..5_u8, 0..30_u32, 1..=largest), 2..6);
     (leaves, 2..5_usize, any::<bool>(), rules, 1..3_u32).prop_map(|(leaves, nodes, is_flat, rules, grants)| {
         let (pace, per_round, dead_zone) = rules;
-        let rules = Preemption::default().wait(secs(3)).pace(pace).per_round(per_round as f32).dead_zone(dead_zone);
+        let rules = CapacityPreemption::default()
+            .wait_before_kill(secs(3))
+            .pace(pace)
+            .per_round(per_round as f32)
+            .dead_zone(dead_zone);
         Setting { leaves, nodes, is_flat, rules, dead_zone, grants }
     })
 }
@@ -147,8 +153,10 @@ fn settings(largest: i64) -> impl Strategy<Value = Setting> {
 /// Queues arrive one by one, in one level or two. Returns the end, and each leaf's first gibibytes and guarantee.
 fn play(setting: &Setting, is_alone: bool) -> (Contest, Vec<(i64, f64)>) {
     let Setting { leaves, nodes, .. } = setting;
-    let leaf = |at: usize| QueueConfig::weight(format!("q{at}"), leaves[at].0.into()).user_limit_factor(f32::INFINITY);
-    let group = |side| QueueConfig::weight(format!("g{side}"), 1.0).children((side..leaves.len()).step_by(2).map(leaf));
+    let leaf =
+        |at: usize| CapacityQueue::weight(format!("q{at}"), leaves[at].0.into()).user_limit_factor(f32::INFINITY);
+    let group =
+        |side| CapacityQueue::weight(format!("g{side}"), 1.0).children((side..leaves.len()).step_by(2).map(leaf));
     let queues = if setting.is_flat { (0..leaves.len()).map(leaf).collect() } else { [0, 1].map(group).to_vec() };
     let config = CapacityConfig::new(queues).preemption(setting.rules.clone()).off_switch_per_heartbeat(setting.grants);
     let mut contest = Contest::new(Rig::hosted(config, *nodes, is_alone));

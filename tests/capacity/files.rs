@@ -24,13 +24,13 @@ fn properties_give_the_same_settings_as_the_builders() {
         root.old.state=STOPPED queue-mappings=g:eng:a user.bob.max-parallel-apps=3
         yarn.resourcemanager.scheduler.monitor.enable=true
         yarn.resourcemanager.monitor.capacity.preemption.max_wait_before_kill=1000";
-    let a = QueueConfig::absolute("a", Resource::new(2048, 2)).user_limit_factor(f32::INFINITY).stopped(true);
+    let a = CapacityQueue::absolute("a", Resource::new(2048, 2)).user_limit_factor(f32::INFINITY).stopped(true);
     let a = a.max_allocation(Resource::MEMORY, 2048).order(Order::Fair).min_user_percent(25.0);
-    let config = CapacityConfig::with_root(QueueConfig::percent("root", 0.0).children([a])).retire("root.old");
+    let config = CapacityConfig::with_root(CapacityQueue::percent("root", 0.0).children([a])).retire("root.old");
     let config = config.mapping(Mapping::group("eng", "a")).user_max_running("bob", 3);
     assert_eq!(
         read(pairs).unwrap(),
-        (config.preemption(Preemption::default().wait(secs(1))), vec!["root.old.state".to_owned()])
+        (config.preemption(CapacityPreemption::default().wait_before_kill(secs(1))), vec!["root.old.state".to_owned()])
     );
 }
 

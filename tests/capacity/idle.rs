@@ -46,7 +46,7 @@ fn a_full_node_is_idle_and_a_held_one_is_not() {
 
 #[test]
 fn the_timer_runs_from_a_change_to_the_next_round_with_nothing_to_do() {
-    let mut rig = Rig::new(CapacityConfig::default().preemption(Preemption::default()), 1);
+    let mut rig = Rig::new(CapacityConfig::default().preemption(CapacityPreemption::default()), 1);
     let due = |rig: &Rig| rig.scheduler.policy().poll_timeout().map(|due| due.as_millis());
     assert_eq!(due(&rig), None);
     let app = rig.submit("alice", "default", &[ask(1, 100)]);
@@ -67,7 +67,7 @@ fn bulk(policy: &Capacity) -> usize {
 
 #[test]
 fn applications_and_users_leave_nothing_behind() {
-    let mut rig = Rig::new(CapacityConfig::new(halves()).preemption(Preemption::default()), 1);
+    let mut rig = Rig::new(CapacityConfig::new(halves()).preemption(CapacityPreemption::default()), 1);
     rig.submit("steady", "a", &[]);
     let mut sizes = Vec::new();
     for index in 0..200 {

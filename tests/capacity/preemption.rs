@@ -8,8 +8,8 @@ use worsted::{
 use crate::rig::{Rig, ask, halves};
 
 /// A cluster of 32 GiB that `a` has filled, and in which `b` then asks for 2.
-fn contested(queues: [QueueConfig; 2]) -> (Rig, AppKey) {
-    let rules = Preemption::default().pace(1.0);
+fn contested(queues: [CapacityQueue; 2]) -> (Rig, AppKey) {
+    let rules = CapacityPreemption::default().pace(1.0);
     let mut rig = Rig::new(CapacityConfig::new(queues).preemption(rules), 4);
     rig.submit("alice", "a", &[ask(1, 100)]);
     rig.round();
@@ -48,7 +48,7 @@ fn a_protected_queue_keeps_its_excess() {
 /// Two workers of 4 GB, over which `a`'s tasks of 1 GB are spread in turn. Then `b` wants one of 2 GB.
 #[test]
 fn alone_two_tasks_die_on_one_worker_and_the_starved_job_gets_it() {
-    let config = CapacityConfig::new(halves()).preemption(Preemption::default());
+    let config = CapacityConfig::new(halves()).preemption(CapacityPreemption::default());
     let mut scheduler = JobScheduler::new(Capacity::new(config).unwrap());
     for name in ["a", "b"] {
         scheduler.add_worker(name, &Resource::new(4096, 4)).unwrap();

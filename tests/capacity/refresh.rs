@@ -5,7 +5,7 @@ use worsted::{records::Resource, scheduler::capacity::*};
 use crate::rig::{Rig, ask, halves};
 
 fn only_a() -> CapacityConfig {
-    CapacityConfig::new([QueueConfig::percent("a", 100.0)])
+    CapacityConfig::new([CapacityQueue::percent("a", 100.0)])
 }
 
 #[test]
@@ -40,7 +40,7 @@ fn a_queue_goes_only_when_it_is_stopped_and_empty() {
 #[test]
 fn a_retired_queue_goes_at_once_and_a_stopped_leaf_can_become_a_parent() {
     let mut rig = Rig::new(CapacityConfig::new(halves()), 1);
-    let parent = QueueConfig::percent("a", 100.0).children([QueueConfig::percent("c", 100.0)]);
+    let parent = CapacityQueue::percent("a", 100.0).children([CapacityQueue::percent("c", 100.0)]);
     assert!(rig.refresh(CapacityConfig::new([parent.clone()]).retire("root.b")).is_err());
     rig.refresh(CapacityConfig::new([parent.stopped(true)]).retire("root.b")).unwrap();
     assert_eq!(["b", "a.c"].map(|path| rig.books().find_queue(path).is_some()), [false, true]);
@@ -54,8 +54,8 @@ fn a_refused_refresh_changes_nothing() {
     let state = |rig: &mut Rig| rig.scheduler.update_policy(|policy: &mut Capacity, txn| format!("{policy:?}{txn:?}"));
     let (before, [a, b]) = (state(&mut rig), halves());
     for config in [
-        CapacityConfig::new([a.clone(), b.clone(), QueueConfig::percent("c", 10.0)]),
-        CapacityConfig::new([a.clone(), b.clone().max_allocation(Resource::MEMORY, 1024), QueueConfig::new("c")]),
+        CapacityConfig::new([a.clone(), b.clone(), CapacityQueue::percent("c", 10.0)]),
+        CapacityConfig::new([a.clone(), b.clone().max_allocation(Resource::MEMORY, 1024), CapacityQueue::new("c")]),
         CapacityConfig::new([a, b]).calculator(Calculator::Dominant),
         only_a(),
     ] {
@@ -68,8 +68,8 @@ fn a_refused_refresh_changes_nothing() {
 #[test]
 fn created_queues_stay_and_take_on_their_new_template() {
     let config = |most| {
-        let leaf = QueueConfig::new("").ceiling(Ceiling::Percent(most));
-        CapacityConfig::with_root(QueueConfig::new("root").auto_create(AutoCreate::weighted().leaf(leaf)))
+        let leaf = CapacityQueue::new("").ceiling(Ceiling::Percent(most));
+        CapacityConfig::with_root(CapacityQueue::new("root").auto_create(AutoCreate::weighted().leaf(leaf)))
     };
     let mut rig = Rig::new(config(25.0), 1);
     let app = rig.submit("alice", "root.new", &[ask(1, 8)]);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use worsted::{
     records::{ApplicationId, Place, Timestamp},
-    scheduler::{capacity::*, *},
+    scheduler::{Refresh, capacity::*, *},
 };
 
 pub(crate) struct Rig {
@@ -13,8 +13,8 @@ pub(crate) struct Rig {
     submitted: u32,
 }
 
-pub(crate) fn halves() -> [QueueConfig; 2] {
-    ["a", "b"].map(|name| QueueConfig::percent(name, 50.0).user_limit_factor(f32::INFINITY))
+pub(crate) fn halves() -> [CapacityQueue; 2] {
+    ["a", "b"].map(|name| CapacityQueue::percent(name, 50.0).user_limit_factor(f32::INFINITY))
 }
 
 pub(crate) fn ask(gibibytes: i64, count: u32) -> AskUpdate {

@@ -14,8 +14,8 @@ fn fault(config: CapacityConfig) -> (String, Problem) {
 
 #[test]
 fn invalid_trees_name_the_queue_and_the_setting() {
-    let (percent, size) = (QueueConfig::percent, |memory| Resource::new(memory, 4));
-    let absolute = |name, memory| QueueConfig::absolute(name, size(memory));
+    let (percent, size) = (CapacityQueue::percent, |memory| Resource::new(memory, 4));
+    let absolute = |name, memory| CapacityQueue::absolute(name, size(memory));
     let one = || percent("a", 100.0);
     let child = || percent("c", 100.0);
     let cases = [
@@ -24,7 +24,7 @@ fn invalid_trees_name_the_queue_and_the_setting() {
         (vec![percent("a", f32::NAN)], "root.a.capacity"),
         (vec![percent("a", 50.0), percent("a", 50.0)], "root.queues"),
         (vec![percent("a.b", 100.0)], "root.queues"),
-        (vec![one(), QueueConfig::weight("b", 1.0)], "root.queues"),
+        (vec![one(), CapacityQueue::weight("b", 1.0)], "root.queues"),
         (vec![one(), percent("b", 0.0).children([child()])], "root.b.queues"),
         (vec![one().children([absolute("c", 1024)])], "root.a.queues"),
         (vec![absolute("a", 1024).children([absolute("c", 2048)])], "root.a.capacity"),
@@ -47,11 +47,11 @@ fn invalid_trees_name_the_queue_and_the_setting() {
 
 #[test]
 fn invalid_settings_of_the_whole_are_refused() {
-    let deep =
-        (0..40).fold(QueueConfig::percent("q", 100.0), |below, _| QueueConfig::percent("q", 100.0).children([below]));
+    let deep = (0..40)
+        .fold(CapacityQueue::percent("q", 100.0), |below, _| CapacityQueue::percent("q", 100.0).children([below]));
     assert_eq!(fault(CapacityConfig::new([deep])).1, Problem::TooLarge);
     let config = CapacityConfig::default;
-    assert_eq!(fault(config().preemption(Preemption::default().interval(secs(0)))).0, "monitoring_interval");
+    assert_eq!(fault(config().preemption(CapacityPreemption::default().interval(secs(0)))).0, "monitoring_interval");
     for target in ["nowhere", "root", "default.%user", "root.p.%user", ""] {
         assert_eq!(fault(config().mapping(Mapping::everyone(target))).1, Problem::Target(target.into()));
     }
@@ -59,7 +59,7 @@ fn invalid_settings_of_the_whole_are_refused() {
 
 #[test]
 fn queues_are_listed_with_their_parts_of_the_cluster() {
-    let children = [QueueConfig::weight("x", 3.0).max_running(2), QueueConfig::weight("y", 1.0)];
+    let children = [CapacityQueue::weight("x", 3.0).max_running(2), CapacityQueue::weight("y", 1.0)];
     let [a, b] = halves();
     let queues = CapacityConfig::new([a.ceiling(Ceiling::Percent(80.0)).children(children), b]).queues();
     assert!(queues.iter().map(|queue| &queue.path).eq(&["root", "root.a", "root.a.x", "root.a.y", "root.b"]));
@@ -82,7 +82,8 @@ fn alone_a_task_that_lacks_cores_does_not_block_a_worker_for_others() {
 #[test]
 fn shares_follow_the_nodes_with_or_without_applications() {
     let [a, b] = halves();
-    let a = a.ceiling(Ceiling::Percent(75.0)).children([QueueConfig::weight("x", 1.0), QueueConfig::weight("y", 3.0)]);
+    let a =
+        a.ceiling(Ceiling::Percent(75.0)).children([CapacityQueue::weight("x", 1.0), CapacityQueue::weight("y", 3.0)]);
     let mut rig = Rig::new(CapacityConfig::new([a, b]), 2);
     let share = |rig: &Rig| rig.scheduler.policy().share(rig.books().find_queue("a.x").unwrap(), rig.books());
     let expected = Some(Share { guarantee: Amounts::new(2048, 2), maximum: Amounts::new(12288, 12) });

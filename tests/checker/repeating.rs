@@ -6,7 +6,7 @@ use worsted::{
     apps::shell::{ShellJob, ShellMaster},
     host::{Action, Builder, EventKind, Fault, Topic},
     records::*,
-    scheduler::{Capacity, CapacityConfig, Fair, capacity::QueueConfig},
+    scheduler::{Capacity, CapacityConfig, Fair, capacity::CapacityQueue},
     sim::{Cluster, Timeline, Virtual, run_twice},
 };
 
@@ -32,7 +32,7 @@ fn eventful(builder: Builder<Virtual>) -> Cluster {
 fn digests(seed: u64) -> [String; 3] {
     let builder = || Cluster::builder().seed(seed);
     let capacity =
-        || Capacity::new(CapacityConfig::new([QueueConfig::percent("default", 100.0)]).master_share(0.5)).unwrap();
+        || Capacity::new(CapacityConfig::new([CapacityQueue::percent("default", 100.0)]).master_share(0.5)).unwrap();
     [builder(), builder().policy(capacity), builder().policy(Fair::drf)].map(|builder| {
         let log = eventful(builder).events().collect::<Timeline>();
         assert!(log.events().len() > 500);

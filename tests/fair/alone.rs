@@ -27,7 +27,7 @@ struct Host {
 
 impl Host {
     fn new(config: FairConfig, workers: &[Resource]) -> Self {
-        let mut scheduler = JobScheduler::with_resources(Fair::new(config).unwrap(), gpus());
+        let mut scheduler = JobScheduler::with_resource_types(Fair::new(config).unwrap(), gpus());
         workers.iter().enumerate().for_each(|(id, size)| scheduler.add_worker(id, size).unwrap());
         let (running, stopping) = Default::default();
         Self { scheduler, now: Timestamp::ZERO, jobs: 0, running, stopping, warned: 0, killed: 0 }

@@ -28,14 +28,12 @@ fn a_backlog_behind_a_limit_is_idle() {
         ("q", FairQueue::new().max(slots(2).into())),
         ("root", FairQueue::new().max(slots(2).into())),
         ("q", FairQueue::new().max_running(2)),
-        ("q", FairQueue::new().max_master_share(0.25)),
+        ("q", FairQueue::new().master_share(0.25)),
     ];
     for config in [hadoop(), FairConfig::drf(), hadoop().locality_delay(Some((1.0, 1.0)))] {
         for (path, settings) in limits.clone() {
-            let mut rig = Rig::new(
-                config.clone().default_max_master_share(-1.0).sweep_interval(None).queue(path, settings),
-                &[4, 4],
-            );
+            let mut rig =
+                Rig::new(config.clone().default_master_share(-1.0).sweep_interval(None).queue(path, settings), &[4, 4]);
             let apps = [(); 3].map(|()| rig.admit("alice", "q", Some(SLOT)).unwrap());
             rig.run(3);
             assert_eq!((rig.containers(apps), rig.idleness(), rig.timeout()), ([1, 1, 0], (true, vec![true; 2]), None));

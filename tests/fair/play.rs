@@ -4,7 +4,7 @@ use proptest::{collection::vec, option, prelude::*};
 use worsted::{
     records::{Place, secs},
     scheduler::{
-        Amounts, AppKey, AskKey, AskUpdate, Fair, FairConfig, FairQueue,
+        Amounts, AppKey, AskKey, AskUpdate, Fair, FairConfig, FairQueue, Refresh,
         fair::{Grants, Limit, Order},
     },
 };

@@ -99,7 +99,7 @@ fn two_small_tasks_die_on_one_node_for_a_large_ask() {
 fn masters_go_last_and_can_be_exempt() {
     for (may_be_taken, expected) in [(true, 1), (false, 0)] {
         let settings = FairPreemption::default().masters_in("hog", may_be_taken);
-        let config = preempting(hadoop()).preemption(settings).default_max_master_share(-1.0);
+        let config = preempting(hadoop()).preemption(settings).default_master_share(-1.0);
         let mut rig = Rig::new(config.queue("hog", FairQueue::new().weight(0.0)), &[1]);
         rig.admit("alice", "hog", Some(SLOT)).unwrap();
         rig.run(1);

@@ -1,6 +1,6 @@
 //! Replacing all settings, moving applications, and deleting queues that are not needed.
 
-use worsted::scheduler::{FairQueue, fair::Order};
+use worsted::scheduler::{FairQueue, Refresh, fair::Order};
 
 use crate::rig::{Rig, hadoop, slots};
 

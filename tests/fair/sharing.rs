@@ -50,7 +50,7 @@ fn minimums_come_first_and_maximums_follow_the_cluster() {
 
 #[test]
 fn drf_evens_out_dominant_shares() {
-    let mut scheduler = JobScheduler::with_resources(Fair::drf(), gpus());
+    let mut scheduler = JobScheduler::with_resource_types(Fair::drf(), gpus());
     scheduler.add_worker("w", &Resource::new(12_000, 100).with("gpu", 8)).unwrap();
     for (job, size) in [("training", Resource::new(1000, 1).with("gpu", 1)), ("etl", Resource::new(1000, 1))] {
         scheduler.add_job(job, "default").unwrap();

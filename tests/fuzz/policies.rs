@@ -7,7 +7,7 @@ use worsted::{
     scheduler::{
         AppKey, Books, Capacity, CapacityConfig, Change, Fair, FairConfig, Fifo, Locality, NodeKey, Policy,
         Transaction,
-        capacity::{Calculator, Ceiling, Preemption, QueueConfig},
+        capacity::{Calculator, CapacityPreemption, CapacityQueue, Ceiling},
         fair::{FairPreemption, Grants},
     },
 };
@@ -103,9 +103,9 @@ fn a_policy_that_breaks_its_contract_is_caught() {
 }
 
 fn capacity() -> Capacity {
-    let small = QueueConfig::percent("small", 20.0).ceiling(Ceiling::Percent(30.0));
-    let config = CapacityConfig::new([QueueConfig::percent("large", 80.0), small]).master_share(0.5).max_priority(2);
-    Capacity::new(config.calculator(Calculator::Dominant).preemption(Preemption::default())).unwrap()
+    let small = CapacityQueue::percent("small", 20.0).ceiling(Ceiling::Percent(30.0));
+    let config = CapacityConfig::new([CapacityQueue::percent("large", 80.0), small]).master_share(0.5).max_priority(2);
+    Capacity::new(config.calculator(Calculator::Dominant).preemption(CapacityPreemption::default())).unwrap()
 }
 
 fn fair() -> Fair {

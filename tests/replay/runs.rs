@@ -10,7 +10,7 @@ use worsted::host::{EventKind, Fault};
 use worsted::records::{AllocationState, Container, FinalStatus, Launch, Resource, Transition, millis, minutes, secs};
 use worsted::replay::{Cause, Comparison, JobReport, Outcome, Replay, Report, Trend};
 use worsted::rm::RmConfig;
-use worsted::scheduler::capacity::{Ceiling, Preemption, QueueConfig};
+use worsted::scheduler::capacity::{CapacityPreemption, CapacityQueue, Ceiling};
 use worsted::scheduler::{Capacity, CapacityConfig, Locality, NodeKey, Policy, ReservationRules, Transaction};
 
 use crate::support::{SCHEDULERS, replay};
@@ -99,7 +99,7 @@ fn every_kind_of_job_runs_under_every_scheduler_and_leaves_nothing_allocated() {
 
 #[test]
 fn waiting_is_put_down_to_the_limit_that_causes_it() {
-    let half = |name| QueueConfig::percent(name, 50.0).user_limit_factor(f32::INFINITY).master_share(1.0);
+    let half = |name| CapacityQueue::percent(name, 50.0).user_limit_factor(f32::INFINITY).master_share(1.0);
     let cases = [
         (half("default").ceiling(Ceiling::Percent(50.0)), 40, Cause::QueueMaximum),
         (half("default").user_limit_factor(1.0), 40, Cause::UserLimit),
@@ -129,10 +129,10 @@ fn locality_is_counted_for_tasks_that_name_a_host() {
 #[test]
 fn preemption_shows_who_gains_and_who_loses() {
     let run = |preempts: bool| {
-        let half = |name| QueueConfig::percent(name, 50.0).user_limit_factor(f32::INFINITY).master_share(0.5);
+        let half = |name| CapacityQueue::percent(name, 50.0).user_limit_factor(f32::INFINITY).master_share(0.5);
         let config = CapacityConfig::new([half("batch"), half("urgent")]);
         let jobs = [job("hog", 31, 300).queue("batch"), job("query", 8, 60).queue("urgent").start(secs(60))];
-        under(if preempts { config.preemption(Preemption::default()) } else { config }, replay(jobs, 4, 8))
+        under(if preempts { config.preemption(CapacityPreemption::default()) } else { config }, replay(jobs, 4, 8))
     };
     let comparison = Comparison::new(run(false), run(true));
     let trends = comparison.queues().iter().map(|shift| (shift.name.as_str(), shift.trend));
@@ -148,12 +148,12 @@ fn preemption_shows_who_gains_and_who_loses() {
 #[test]
 fn a_deadline_reserves_room_in_a_full_queue() {
     let run = |deadline: Option<Duration>| {
-        let plan = QueueConfig::percent("plan", 100.0).master_share(0.5).reservable(ReservationRules::default());
+        let plan = CapacityQueue::percent("plan", 100.0).master_share(0.5).reservable(ReservationRules::default());
         let mut urgent = job("urgent", 8, 60).queue("plan").start(secs(60));
         urgent.deadline = deadline;
         let replay = replay([job("hog", 31, 600).queue("plan"), urgent], 4, 8);
         under(
-            CapacityConfig::new([plan]).preemption(Preemption::default()),
+            CapacityConfig::new([plan]).preemption(CapacityPreemption::default()),
             replay.rm_config(RmConfig::default().reservations(true)),
         )
     };
@@ -208,7 +208,7 @@ fn a_job_for_an_unknown_queue_is_rejected_and_the_rest_run() {
     fs::write(&path, "<allocations><queue name='known'/></allocations>").unwrap();
     let both = || replay([job("lost", 1, 1).queue("unknown"), job("fine", 1, 1).queue("known")], 2, 8);
     let fair = || both().site(Site::read(&path, []).unwrap());
-    let capacity = under(CapacityConfig::new([QueueConfig::percent("known", 100.0)]), both());
+    let capacity = under(CapacityConfig::new([CapacityQueue::percent("known", 100.0)]), both());
     for report in [capacity, fair().declared_queues_only().run().unwrap()] {
         assert!(matches!(&report.jobs()[0].outcome, Outcome::Rejected(why) if why.contains("unknown")), "{report}");
         assert_eq!(report.jobs()[1].outcome, Outcome::Succeeded);

@@ -6,7 +6,7 @@ use worsted::{
     protocol::*,
     records::*,
     rm::{ConfigError, ResourceManager},
-    scheduler::{AccessList, Capacity, CapacityConfig, Fifo, Policy, capacity::QueueConfig},
+    scheduler::{AccessList, Capacity, CapacityConfig, Fifo, Policy, capacity::CapacityQueue},
     token::Secret,
 };
 
@@ -44,9 +44,9 @@ fn applications_are_filtered_by_their_times_and_cut_to_a_limit() {
 #[test]
 fn queues_are_listed_from_the_top_with_their_shares_and_the_callers_rights() {
     fn policy() -> Box<dyn Policy> {
-        let etl = QueueConfig::percent("etl", 100.0).submitters(AccessList::from("bob"));
-        let root = QueueConfig::new("root").submitters(AccessList::from(" ")).administrators(AccessList::from(" "));
-        let children = [QueueConfig::percent("prod", 75.0).children([etl]), QueueConfig::percent("dev", 25.0)];
+        let etl = CapacityQueue::percent("etl", 100.0).submitters(AccessList::from("bob"));
+        let root = CapacityQueue::new("root").submitters(AccessList::from(" ")).administrators(AccessList::from(" "));
+        let children = [CapacityQueue::percent("prod", 75.0).children([etl]), CapacityQueue::percent("dev", 25.0)];
         Box::new(Capacity::new(CapacityConfig::with_root(root.children(children))).unwrap())
     }
     let queues = Rig::with_policy(config(), policy, &["n1"]).queues("bob").unwrap();

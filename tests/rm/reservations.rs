@@ -9,7 +9,7 @@ use worsted::{
     rm::TimerKind,
     scheduler::{
         Capacity, CapacityConfig, Fair, FairConfig, FairQueue, Policy, ReservationRules,
-        capacity::{Calculator, QueueConfig},
+        capacity::{Calculator, CapacityQueue},
         fair::Order,
     },
 };
@@ -20,8 +20,8 @@ const HOSTS: [&str; 4] = ["n1", "n2", "n3", "n4"];
 
 /// Three quarters of the cluster are reservable.
 fn queues() -> CapacityConfig {
-    let plan = QueueConfig::percent("plan", 75.0).reservable(ReservationRules::default());
-    CapacityConfig::new([QueueConfig::percent("default", 25.0), plan])
+    let plan = CapacityQueue::percent("plan", 75.0).reservable(ReservationRules::default());
+    CapacityConfig::new([CapacityQueue::percent("default", 25.0), plan])
 }
 
 fn capacity() -> Box<dyn Policy> {

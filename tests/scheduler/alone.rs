@@ -25,7 +25,7 @@ fn two_slots() -> JobScheduler<u8, char, Fifo> {
 #[test]
 fn tasks_fit_in_every_type_and_are_not_rounded() {
     let mut scheduler =
-        JobScheduler::with_resources(Fifo::new(), ResourceTypes::default().with("gpu", Unit::One).unwrap());
+        JobScheduler::with_resource_types(Fifo::new(), ResourceTypes::default().with("gpu", Unit::One).unwrap());
     scheduler.add_worker(1, &Resource::new(64_000, 64)).unwrap();
     scheduler.add_worker(2, &Resource::new(64_000, 64).with("gpu", 4)).unwrap();
     scheduler.add_job('a', "default").unwrap();
@@ -130,7 +130,7 @@ fn a_preempted_tasks_room_goes_to_the_starved_job_once_it_is_released() {
 #[test]
 fn a_task_that_could_never_run_as_asked_is_refused() {
     let gpus = ResourceTypes::default().with("gpu", Unit::One).unwrap();
-    let mut scheduler = JobScheduler::<u8, char>::with_resources(fair::Fair::drf(), gpus);
+    let mut scheduler = JobScheduler::<u8, char>::with_resource_types(fair::Fair::drf(), gpus);
     let no_gpus = Resource::new(8000, 8).with("gpu", 0);
     scheduler.set_queue("small", fair::FairQueue::new().max(no_gpus.into()).max_allocation(SLOT.into())).unwrap();
     scheduler.add_job('a', "small").unwrap();

@@ -23,7 +23,7 @@ use worsted::{
     rm::{Grace, RmConfig},
     scheduler::{
         Books, Capacity, CapacityConfig, Fair, FairConfig, FairQueue, Fifo, NodeKey, Policy, Transaction,
-        capacity::{Preemption, QueueConfig},
+        capacity::{CapacityPreemption, CapacityQueue},
         fair::FairPreemption,
     },
     sim::Cluster,
@@ -160,8 +160,8 @@ fn policy(which: u8) -> Box<dyn Policy> {
     match which {
         0 => Box::new(Fifo::new()),
         1 => {
-            let queues = ["a", "b"].map(|name| QueueConfig::percent(name, 50.0).user_limit_factor(2.0));
-            let preemption = Preemption::default().wait(secs(4)).per_round(0.5).pace(1.0);
+            let queues = ["a", "b"].map(|name| CapacityQueue::percent(name, 50.0).user_limit_factor(2.0));
+            let preemption = CapacityPreemption::default().wait_before_kill(secs(4)).per_round(0.5).pace(1.0);
             let config = CapacityConfig::new(queues).master_share(0.5).rack_locality_delay(6).preemption(preemption);
             Box::new(Capacity::new(config).unwrap())
         }

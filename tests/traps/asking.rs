@@ -5,14 +5,14 @@ use worsted::{
     host::{Action, Fault, Leg, Select, Topic},
     protocol::{AllocateRequest, AskError, ContainerManager, NodeAccessError, StartContainerRequest, StartError},
     records::*,
-    scheduler::{Blocked, Capacity, CapacityConfig, Fair, capacity::QueueConfig},
+    scheduler::{Blocked, Capacity, CapacityConfig, Fair, capacity::CapacityQueue},
     sim::{Cluster, Session, Trap},
 };
 
 use crate::crew::{ASKS, Crew, Rig, SLOT, slots};
 
 fn capacity() -> Capacity {
-    Capacity::new(CapacityConfig::new([QueueConfig::percent("default", 100.0)])).unwrap()
+    Capacity::new(CapacityConfig::new([CapacityQueue::percent("default", 100.0)])).unwrap()
 }
 
 /// An ApplicationMaster by hand, which does just what it is told.

@@ -7,7 +7,7 @@ use worsted::{
     host::{EventKind, RunError, Standstill},
     records::*,
     scheduler::{
-        Blocked, Capacity, CapacityConfig, Fair, FairConfig, FairQueue, capacity::QueueConfig, fair::FairPreemption,
+        Blocked, Capacity, CapacityConfig, Fair, FairConfig, FairQueue, capacity::CapacityQueue, fair::FairPreemption,
     },
     sim::{Cluster, Run, Trap},
 };
@@ -29,7 +29,7 @@ fn kinds(cluster: &Cluster) -> Vec<Trap> {
 #[test]
 fn masters_crowd_out_workers() {
     let four_jobs = |share| {
-        let config = CapacityConfig::new([QueueConfig::percent("default", 100.0)]).master_share(share);
+        let config = CapacityConfig::new([CapacityQueue::percent("default", 100.0)]).master_share(share);
         let builder = Cluster::builder().nodes(4, SLOT).policy(move || Capacity::new(config.clone()).unwrap());
         let mut cluster = builder.processes(|_| Run::exits(0, secs(30))).build().unwrap();
         // Each is slow to ask, as a real one is, so the ApplicationMasters are placed first.

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::{Properties, Setting, SettingError, Unsupported};
 use crate::{
     records::{ResourceTypes, millis, secs},
-    scheduler::capacity::{Calculator, CapacityConfig, CapacityError, Preemption},
+    scheduler::capacity::{Calculator, CapacityConfig, CapacityError, CapacityPreemption},
 };
 
 const PREFIX: &str = "yarn.scheduler.capacity.";
@@ -165,7 +165,7 @@ impl Reader<'_> {
         config = with(config, self.float("maximum-am-resource-percent")?, CapacityConfig::master_share);
         let priority = self.properties.int("yarn.cluster.max-application-priority")?;
         config = with(config, priority, CapacityConfig::max_priority);
-        config = with(config, self.int("user.max-parallel-apps")?.map(count), CapacityConfig::max_running_per_user);
+        config = with(config, self.int("user.max-parallel-apps")?.map(count), CapacityConfig::default_user_max_running);
         let users = format!("{PREFIX}user.");
         for key in self.properties.keys(&users) {
             if let Some(user) = key[users.len()..].strip_suffix(".max-parallel-apps") {
@@ -201,11 +201,11 @@ impl Reader<'_> {
     fn monitors(&mut self, mut config: CapacityConfig) -> Result<CapacityConfig, SettingError> {
         let (properties, key) = (self.properties, |name| format!("{PREEMPTION}{name}"));
         let time = |name| Ok(properties.long(&key(name))?.map(|ms| millis(ms.try_into().unwrap_or(0))));
-        let mut rules = with(Preemption::default(), time("monitoring_interval")?, Preemption::interval);
-        rules = with(rules, time("max_wait_before_kill")?, Preemption::wait);
-        rules = with(rules, properties.float(&key("total_preemption_per_round"))?, Preemption::per_round);
-        rules = with(rules, properties.double(&key("max_ignored_over_capacity"))?, Preemption::dead_zone);
-        rules = with(rules, properties.double(&key("natural_termination_factor"))?, Preemption::pace);
+        let mut rules = with(CapacityPreemption::default(), time("monitoring_interval")?, CapacityPreemption::interval);
+        rules = with(rules, time("max_wait_before_kill")?, CapacityPreemption::wait_before_kill);
+        rules = with(rules, properties.float(&key("total_preemption_per_round"))?, CapacityPreemption::per_round);
+        rules = with(rules, properties.double(&key("max_ignored_over_capacity"))?, CapacityPreemption::dead_zone);
+        rules = with(rules, properties.double(&key("natural_termination_factor"))?, CapacityPreemption::pace);
         let only_observes = properties.boolean(&key("observe_only"))? == Some(true);
         let lifetime = self.int("auto-queue-creation-v2.queue-expiration-time")?;
         let lifetime = lifetime.map_or(secs(300), |time| Duration::from_secs(time.try_into().unwrap_or(0)));

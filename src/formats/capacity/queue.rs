@@ -7,7 +7,7 @@ use crate::{
     formats::{Setting, SettingError, reservations},
     records::{Resource, millis, secs},
     scheduler::ReservationRules,
-    scheduler::capacity::{AutoCreate, CapacityConfig, Ceiling, Guarantee, Order, Problem, QueueConfig},
+    scheduler::capacity::{AutoCreate, CapacityConfig, CapacityQueue, Ceiling, Guarantee, Order, Problem},
 };
 
 /// A leaf's settings that have no effect on a reservable queue.
@@ -43,7 +43,7 @@ impl Scope {
 }
 
 impl Reader<'_> {
-    pub(super) fn root(&mut self) -> Result<QueueConfig, SettingError> {
+    pub(super) fn root(&mut self) -> Result<CapacityQueue, SettingError> {
         self.queue("root", "root")
     }
 
@@ -65,7 +65,7 @@ impl Reader<'_> {
         scope.prefixes.iter().flat_map(rests).collect()
     }
 
-    fn queue(&mut self, path: &str, name: &str) -> Result<QueueConfig, SettingError> {
+    fn queue(&mut self, path: &str, name: &str) -> Result<CapacityQueue, SettingError> {
         let listed = self.get(&format!("{path}.queues"))?;
         let names = listed.iter().flat_map(|listed| listed.value.split(',')).filter(|name| !name.is_empty());
         let names: Vec<_> = names.map(str::trim).collect();
@@ -154,9 +154,9 @@ impl Reader<'_> {
         Ok(auto.parent(self.settings("", &scope, false)?.auto_create(below)))
     }
 
-    fn settings(&mut self, name: &str, scope: &Scope, is_leaf: bool) -> Result<QueueConfig, SettingError> {
+    fn settings(&mut self, name: &str, scope: &Scope, is_leaf: bool) -> Result<CapacityQueue, SettingError> {
         self.visits += 1;
-        let mut queue = self.quota(QueueConfig::new(name), scope, "")?;
+        let mut queue = self.quota(CapacityQueue::new(name), scope, "")?;
         for rest in self.names_after(scope, "accessible-node-labels.") {
             let key = format!("{PREFIX}{}", self.name(scope, &format!("accessible-node-labels.{rest}")));
             let label =
@@ -180,14 +180,14 @@ impl Reader<'_> {
             }
         }
         let list = |name| Ok(self.get(&own(name))?.map(|list| list.value.as_str().into()));
-        queue = with(queue, list("acl_submit_applications")?, QueueConfig::submitters);
-        queue = with(queue, list("acl_administer_queue")?, QueueConfig::administrators);
+        queue = with(queue, list("acl_submit_applications")?, CapacityQueue::submitters);
+        queue = with(queue, list("acl_administer_queue")?, CapacityQueue::administrators);
         queue = with(queue, self.get(&own("default-node-label-expression"))?, |q, own| q.default_label(own.trimmed()));
         let running = self.int(&own("max-parallel-apps"))?.or(self.int("max-parallel-apps")?);
-        queue = with(queue, running.map(count), QueueConfig::max_running);
-        queue = with(queue, self.int(&own("priority"))?, QueueConfig::priority);
-        queue = with(queue, self.time(&own("maximum-application-lifetime"), secs)?, QueueConfig::max_lifetime);
-        queue = with(queue, self.time(&own("default-application-lifetime"), secs)?, QueueConfig::default_lifetime);
+        queue = with(queue, running.map(count), CapacityQueue::max_running);
+        queue = with(queue, self.int(&own("priority"))?, CapacityQueue::priority);
+        queue = with(queue, self.time(&own("maximum-application-lifetime"), secs)?, CapacityQueue::max_lifetime);
+        queue = with(queue, self.time(&own("default-application-lifetime"), secs)?, CapacityQueue::default_lifetime);
         queue = with(queue, self.boolean(&own("disable_preemption"))?, |queue, off| queue.preemptable(!off));
         if scope.is_weighted {
             let removal = self.boolean(&own("auto-queue-creation-v2.queue-auto-removal.enable"))?;
@@ -203,7 +203,7 @@ impl Reader<'_> {
         Ok(queue)
     }
 
-    fn quota(&mut self, mut queue: QueueConfig, scope: &Scope, label: &str) -> Result<QueueConfig, SettingError> {
+    fn quota(&mut self, mut queue: CapacityQueue, scope: &Scope, label: &str) -> Result<CapacityQueue, SettingError> {
         let start = if label.is_empty() { String::new() } else { format!("accessible-node-labels.{label}.") };
         let [least, most, masters] = ["capacity", "maximum-capacity", "maximum-am-resource-percent"]
             .map(|name| self.name(scope, &format!("{start}{name}")));
@@ -235,7 +235,7 @@ impl Reader<'_> {
         Ok(queue)
     }
 
-    fn parent_settings(&self, mut queue: QueueConfig, scope: &Scope) -> Result<QueueConfig, SettingError> {
+    fn parent_settings(&self, mut queue: CapacityQueue, scope: &Scope) -> Result<CapacityQueue, SettingError> {
         let name = self.name(scope, "ordering-policy");
         // A template that leaves share may name their order, which is not a parent's.
         let is_shared = |order: &Setting| name.contains(".template.") && ["fifo", "fair"].contains(&order.trimmed());
@@ -246,29 +246,29 @@ impl Reader<'_> {
                 _ => return Err(order.error("a parent's order is utilization or priority-utilization")),
             });
         }
-        Ok(with(queue, self.boolean(&self.name(scope, "allow-zero-capacity-sum"))?, QueueConfig::allows_zero_sum))
+        Ok(with(queue, self.boolean(&self.name(scope, "allow-zero-capacity-sum"))?, CapacityQueue::allows_zero_sum))
     }
 
-    fn leaf_settings(&mut self, mut queue: QueueConfig, scope: &Scope) -> Result<QueueConfig, SettingError> {
+    fn leaf_settings(&mut self, mut queue: CapacityQueue, scope: &Scope) -> Result<CapacityQueue, SettingError> {
         let own = |name: &str| self.name(scope, name);
         let percent = self.float(&own("minimum-user-limit-percent"))?.or(self.float("minimum-user-limit-percent")?);
-        queue = with(queue, percent, QueueConfig::min_user_percent);
+        queue = with(queue, percent, CapacityQueue::min_user_percent);
         let usual = self.float("user-limit-factor")?.filter(|_| !scope.is_weighted);
         let factor = self.float(&own("user-limit-factor"))?.or(usual);
         queue = with(
             queue,
             factor.map(|own| if own == -1.0 { f32::INFINITY } else { own }),
-            QueueConfig::user_limit_factor,
+            CapacityQueue::user_limit_factor,
         );
-        queue = with(queue, self.float(&own("maximum-am-resource-percent"))?, QueueConfig::master_share);
+        queue = with(queue, self.float(&own("maximum-am-resource-percent"))?, CapacityQueue::master_share);
         let most = self.int(&own("maximum-applications"))?.and_then(|most| most.try_into().ok());
-        queue = with(queue, most, QueueConfig::max_applications);
+        queue = with(queue, most, CapacityQueue::max_applications);
 
-        queue = with(queue, self.int(&own("default-application-priority"))?, QueueConfig::default_priority);
+        queue = with(queue, self.int(&own("default-application-priority"))?, CapacityQueue::default_priority);
         // Hadoop takes no notice of a created queue's rights until the next refresh.
         let is_template = scope.is_weighted || scope.prefixes[0].ends_with(".leaf-queue-template.");
         if !is_template && let Some(rights) = self.get(&own("acl_application_max_priority"))? {
-            queue = self.priority_rights(&rights)?.into_iter().fold(queue, QueueConfig::priority_right);
+            queue = self.priority_rights(&rights)?.into_iter().fold(queue, CapacityQueue::priority_right);
         }
 
         let own = |name: &str| self.name(scope, name);
@@ -285,7 +285,7 @@ impl Reader<'_> {
         Ok(queue)
     }
 
-    fn max_allocation(&self, mut queue: QueueConfig, scope: &Scope) -> Result<QueueConfig, SettingError> {
+    fn max_allocation(&self, mut queue: CapacityQueue, scope: &Scope) -> Result<CapacityQueue, SettingError> {
         let mut amounts = Vec::new();
         if let Some(all) = self.get(&self.name(scope, "maximum-allocation"))?.filter(|all| !all.value.is_empty()) {
             amounts.extend(self.allocation(&all)?.into_iter().map(|(name, amount)| (name, amount, all.clone())));

@@ -128,7 +128,7 @@ impl Reader<'_> {
                 "queueMaxAppsDefault" => self.config.default_max_running = Some(element.count()?),
                 "userMaxAppsDefault" => self.config.default_user_max_running = Some(element.count()?),
                 "queueMaxAMShareDefault" => {
-                    self.config.default_max_master_share = element.part(f32::MIN..=1.0, self.unsupported)?
+                    self.config.default_master_share = element.part(f32::MIN..=1.0, self.unsupported)?
                 }
                 "defaultQueueSchedulingPolicy" | "defaultQueueSchedulingMode" => {
                     let order = Some(order(element)?).filter(|order| *order != Order::Fifo);
@@ -234,7 +234,7 @@ impl Reader<'_> {
             }
             queue.reservable = Some(rules);
         }
-        queue.max_master_share = queue.max_master_share.filter(|_| !queue.parent && path != path::ROOT);
+        queue.master_share = queue.master_share.filter(|_| !queue.parent && path != path::ROOT);
         self.config.declare(&path, queue);
         element.children().filter(is_queue).try_for_each(|child| self.read_queue(child, Some(&path)))
     }
@@ -264,7 +264,7 @@ impl Reader<'_> {
             "maxResources" => queue.max = Some(self.limit(field)?),
             "maxChildResources" => queue.max_child = Some(self.limit(field)?),
             "maxRunningApps" => queue.max_running = Some(field.count()?),
-            "maxAMShare" => queue.max_master_share = Some(field.part(f32::MIN..=1.0, self.unsupported)?),
+            "maxAMShare" => queue.master_share = Some(field.part(f32::MIN..=1.0, self.unsupported)?),
             "schedulingPolicy" | "schedulingMode" => queue.order = Some(order(field)?),
             "aclSubmitApps" => queue.submitters = Some(AccessList::from(field.raw_text()?.as_str())),
             "aclAdministerApps" => queue.administrators = Some(AccessList::from(field.raw_text()?.as_str())),

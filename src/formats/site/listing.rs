@@ -31,7 +31,7 @@ fn fair_terms(queue: &QueueSummary) -> String {
     let maximum = if maximum.contains('=') { format!("[{maximum}]") } else { maximum };
     let mut terms = vec![format!("weight {}, minimum {minimum}, maximum {maximum}", queue.weight)];
     terms.push(format!("policy {}", queue.order));
-    terms.extend(queue.max_master_share.map(|share| format!("masters {}%", (share * 10_000.0).round() / 100.0)));
+    terms.extend(queue.master_share.map(|share| format!("masters {}%", (share * 10_000.0).round() / 100.0)));
     terms.extend(queue.max_running.map(|limit| format!("{limit} running")));
     terms.join("; ")
 }

@@ -169,7 +169,7 @@ arbitrary! {
         interval: duration(),
         validity_interval: option::of(duration()),
     };
-    ContainerLaunchContext = fields! {
+    Launch = fields! {
         commands: vec(string(), 0..3),
         environment: btree_map(string(), string(), 0..3),
         local_resources: btree_map(string(), any::<LocalResource>(), 0..3),
@@ -185,7 +185,7 @@ arbitrary! {
         2 => Just(Self::Unmanaged),
         1 => few().prop_map(Self::Placed),
     ];
-    ApplicationSubmissionContext = fields! {
+    Submission = fields! {
         name: any::<Text>(),
         queue: prop_oneof![Just(Text::from_static("default")), any::<Text>()],
         priority: option::of(small(3)),

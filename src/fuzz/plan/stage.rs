@@ -23,7 +23,7 @@ use crate::{
     host::{App, Builder, Event, EventKind, Fault, RunError},
     records::{AllocationState, ApplicationId, AttemptState, Text, Transition, millis, minutes},
     rm::RmConfig,
-    scheduler::{Capacity, CapacityConfig, Fair, Fifo, Policy, capacity::QueueConfig},
+    scheduler::{Capacity, CapacityConfig, Fair, Fifo, Policy, capacity::CapacityQueue},
     sim::{Cluster, Finding, Virtual},
 };
 
@@ -124,7 +124,7 @@ impl Scheduler {
             Self::Fair => Box::new(Fair::default()),
             Self::Capacity => {
                 let names = queue.strip_prefix("root.").unwrap_or(queue).rsplit('.');
-                let top = names.fold(None, |child, name| Some(QueueConfig::percent(name, 100.0).children(child)));
+                let top = names.fold(None, |child, name| Some(CapacityQueue::percent(name, 100.0).children(child)));
                 Box::new(Capacity::new(CapacityConfig::new(top)).unwrap_or_default())
             }
         }

@@ -39,7 +39,7 @@ impl Capacity {
 
     /// The first limit on running applications that one more of `user`'s in `queue` would pass.
     pub(super) fn crowding(&self, queue: QueueKey, user: &str) -> Option<Crowded> {
-        let own = self.config.max_running_by_user.get(user).copied().or(self.config.max_running_per_user);
+        let own = self.config.max_running_by_user.get(user).copied().or(self.config.default_user_max_running);
         if let Some(limit) = own.filter(|limit| self.running.get(user).unwrap_or(&0) >= limit) {
             return Some(Crowded::User(limit));
         }

@@ -1,7 +1,7 @@
 //! What makes a configuration invalid.
 
 use super::{
-    AutoCreate, Calculator, CapacityConfig, Ceiling, Guarantee, QueueConfig, mapping::check_mappings,
+    AutoCreate, Calculator, CapacityConfig, CapacityQueue, Ceiling, Guarantee, mapping::check_mappings,
     queue_config::Quota,
 };
 use crate::{
@@ -93,8 +93,8 @@ pub(super) enum Form {
 
 /// The one form that `queues` have for `labels`. As in Hadoop, percentages before an absolute amount go unnoticed.
 pub(super) fn form_of<'q>(
-    queues: impl IntoIterator<Item = &'q QueueConfig>,
-    labels: &QueueConfig,
+    queues: impl IntoIterator<Item = &'q CapacityQueue>,
+    labels: &CapacityQueue,
 ) -> Result<Form, Problem> {
     let (mut percent, mut weight, mut absolute) = (false, false, false);
     for queue in queues {
@@ -170,9 +170,9 @@ impl Checker<'_> {
     fn queue(
         &mut self,
         path: &str,
-        queue: &QueueConfig,
-        mut own: QueueConfig,
-        parent: Option<&QueueConfig>,
+        queue: &CapacityQueue,
+        mut own: CapacityQueue,
+        parent: Option<&CapacityQueue>,
     ) -> Result<(), CapacityError> {
         self.queues += 1;
         let is_small =
@@ -216,7 +216,13 @@ impl Checker<'_> {
         queue.auto_create.as_deref().map_or(Ok(()), |auto| self.templates(path, auto, &own))
     }
 
-    fn quota(&self, path: &str, label: &str, quota: &Quota, parent: Option<&QueueConfig>) -> Result<(), CapacityError> {
+    fn quota(
+        &self,
+        path: &str,
+        label: &str,
+        quota: &Quota,
+        parent: Option<&CapacityQueue>,
+    ) -> Result<(), CapacityError> {
         let (least, most) = (labelled(label, "capacity"), labelled(label, "maximum-capacity"));
         let is_size = |size| amounts(size).all(|(_, amount)| amount >= 0);
         let (is_valid, range) = match &quota.guarantee {
@@ -254,8 +260,8 @@ impl Checker<'_> {
     fn siblings(
         &self,
         path: &str,
-        children: &[QueueConfig],
-        own: &QueueConfig,
+        children: &[CapacityQueue],
+        own: &CapacityQueue,
         is_root: bool,
     ) -> Result<(), CapacityError> {
         let mixed = |problem| CapacityError::new(path, "queues", problem);
@@ -292,7 +298,7 @@ impl Checker<'_> {
     }
 
     /// Checks the queues that `auto` would make. Their paths are those of the templates' properties.
-    fn templates(&mut self, path: &str, auto: &AutoCreate, own: &QueueConfig) -> Result<(), CapacityError> {
+    fn templates(&mut self, path: &str, auto: &AutoCreate, own: &CapacityQueue) -> Result<(), CapacityError> {
         let kinds: &[_] = match auto.is_mapped {
             true => &[("leaf-queue-template", true)],
             false => {
@@ -314,7 +320,7 @@ impl Checker<'_> {
     }
 }
 
-fn check_leaf(path: &str, own: &QueueConfig) -> Result<(), CapacityError> {
+fn check_leaf(path: &str, own: &CapacityQueue) -> Result<(), CapacityError> {
     if let Some(label) = own.default_label.as_ref().filter(|label| !own.may_use(label)) {
         return Err(CapacityError::new(path, "default-node-label-expression", Problem::Label(label.clone())));
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{Mapping, QueueConfig};
+use super::{CapacityQueue, Mapping};
 use crate::records::{Text, secs};
 
 /// Defines by-value setters for private fields.
@@ -34,13 +34,13 @@ pub enum Calculator {
 /// The default has one queue, `root.default`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CapacityConfig {
-    pub(super) root: QueueConfig,
+    pub(super) root: CapacityQueue,
     pub(super) calculator: Calculator,
     pub(super) max_applications: usize,
     pub(super) max_applications_per_queue: Option<usize>,
     pub(super) max_priority: i32,
     pub(super) master_share: f32,
-    pub(super) max_running_per_user: Option<usize>,
+    pub(super) default_user_max_running: Option<usize>,
     pub(super) max_running_by_user: BTreeMap<Text, usize>,
     pub(super) node_locality_delay: i32,
     pub(super) rack_locality_delay: Option<u32>,
@@ -51,25 +51,25 @@ pub struct CapacityConfig {
     pub(super) off_switch_per_heartbeat: u32,
     pub(super) mappings: Vec<Mapping>,
     pub(super) mappings_override: bool,
-    pub(super) preemption: Option<Preemption>,
+    pub(super) preemption: Option<CapacityPreemption>,
     pub(super) idle_queue_lifetime: Option<Duration>,
     pub(super) retired: Vec<Text>,
 }
 
 impl Default for CapacityConfig {
     fn default() -> Self {
-        Self::new([QueueConfig::percent("default", 100.0)])
+        Self::new([CapacityQueue::percent("default", 100.0)])
     }
 }
 
 impl CapacityConfig {
     /// Hadoop's defaults, with these queues under the root.
-    pub fn new(queues: impl IntoIterator<Item = QueueConfig>) -> Self {
-        Self::with_root(QueueConfig::new("root").children(queues))
+    pub fn new(queues: impl IntoIterator<Item = CapacityQueue>) -> Self {
+        Self::with_root(CapacityQueue::new("root").children(queues))
     }
 
     /// Hadoop's defaults, with a root that has settings of its own. It must be called `root`.
-    pub fn with_root(root: QueueConfig) -> Self {
+    pub fn with_root(root: CapacityQueue) -> Self {
         Self {
             root,
             calculator: Calculator::Memory,
@@ -77,7 +77,7 @@ impl CapacityConfig {
             max_applications_per_queue: None,
             max_priority: 0,
             master_share: 0.1,
-            max_running_per_user: None,
+            default_user_max_running: None,
             max_running_by_user: BTreeMap::new(),
             node_locality_delay: 40,
             rack_locality_delay: None,
@@ -108,7 +108,7 @@ impl CapacityConfig {
         /// (`maximum-am-resource-percent`).
         master_share: f32;
         /// How many applications each user may run at once. Default: any (`user.max-parallel-apps`).
-        max_running_per_user: usize as Some;
+        default_user_max_running: usize as Some;
         /// How many offers an ask for a host passes up before it takes the rack, at most one for each node. Below 1
         /// it does not wait. Default: 40 (`node-locality-delay`).
         node_locality_delay: i32;
@@ -133,7 +133,7 @@ impl CapacityConfig {
         /// (`queue-mappings-override.enable`).
         mappings_override: bool;
         /// Turns preemption on (`yarn.resourcemanager.scheduler.monitor.enable`).
-        preemption: Preemption as Some;
+        preemption: CapacityPreemption as Some;
         /// Removes [created](super::AutoCreate::weighted) queues that stay empty. They are looked at this often, and
         /// go when found empty twice with no submission in between. By default they stay
         /// (`auto-queue-creation-v2.queue-expiration-time`).
@@ -167,27 +167,34 @@ impl CapacityConfig {
 ///
 /// Each setter names its Hadoop property, without the prefix `yarn.resourcemanager.monitor.capacity.preemption.`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Preemption {
+pub struct CapacityPreemption {
     pub(super) interval: Duration,
-    pub(super) wait: Duration,
+    pub(super) wait_before_kill: Duration,
     pub(super) per_round: f32,
     pub(super) dead_zone: f64,
     pub(super) pace: f64,
     pub(super) only_if_it_helps: bool,
 }
 
-impl Default for Preemption {
+impl Default for CapacityPreemption {
     fn default() -> Self {
-        Self { interval: secs(3), wait: secs(15), per_round: 0.1, dead_zone: 0.1, pace: 0.2, only_if_it_helps: false }
+        Self {
+            interval: secs(3),
+            wait_before_kill: secs(15),
+            per_round: 0.1,
+            dead_zone: 0.1,
+            pace: 0.2,
+            only_if_it_helps: false,
+        }
     }
 }
 
-impl Preemption {
+impl CapacityPreemption {
     setters! {
     /// Rounds fall on the multiples of this. Default: 3 s (`monitoring_interval`).
     interval: Duration;
     /// The least time from a container's warning to its end. Default: 15 s (`max_wait_before_kill`).
-    wait: Duration;
+    wait_before_kill: Duration;
     /// The most that one round may choose, as a fraction of the cluster. By Hadoop's rule a container that is larger
     /// is never chosen. Default: 0.1 (`total_preemption_per_round`).
     per_round: f32;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    Capacity, CapacityConfig, QueueConfig,
+    Capacity, CapacityConfig, CapacityQueue,
     admission::refusal,
     check::{Form, form_of},
     next_multiple,
@@ -28,7 +28,7 @@ impl Queue {
 
 impl Capacity {
     /// The existing queue below which the leaf `name` would be made, and the queues to make, from the top down.
-    pub(super) fn plan_queue(&self, name: &str, books: &Books) -> Result<(QueueKey, Vec<QueueConfig>), Rejection> {
+    pub(super) fn plan_queue(&self, name: &str, books: &Books) -> Result<(QueueKey, Vec<CapacityQueue>), Rejection> {
         let unknown = |why: &str| refusal(format!("there is no queue {name}, {why}"));
         if !name.contains('.') && self.short_names.contains_key(name) {
             return refusal(format!("several queues are called {name}: use the full name"));
@@ -101,7 +101,7 @@ impl Capacity {
     }
 
     /// Whether a parent can give one more mapped leaf its template's guarantee in the partition `at`.
-    fn has_guarantee_left(&self, key: QueueKey, template: &QueueConfig, at: usize, label: &Text) -> bool {
+    fn has_guarantee_left(&self, key: QueueKey, template: &CapacityQueue, at: usize, label: &Text) -> bool {
         let parent = &self.queues[key];
         let whole = parent.settings.quotas.get(label).and_then(Quota::least);
         let each = template.quotas.get(label).map_or(0.0, |quota| match quota.least().zip(whole) {

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::{
-    Preemption,
+    CapacityPreemption,
     math::{Math, NOTHING, at_least_zero},
 };
 use crate::scheduler::{Amounts, QueueKey};
@@ -52,7 +52,7 @@ impl Claim {
     pub(super) fn settle(
         &mut self,
         budget: &Amounts,
-        rules: &Preemption,
+        rules: &CapacityPreemption,
         math: Math,
         owes: &mut impl FnMut(QueueKey, Amounts),
     ) {

@@ -1,6 +1,6 @@
 //! Rules that choose a submission's queue.
 
-use super::{Capacity, CapacityConfig, CapacityError, Problem, QueueConfig};
+use super::{Capacity, CapacityConfig, CapacityError, CapacityQueue, Problem};
 use crate::{
     collections::Map,
     records::Text,
@@ -179,7 +179,7 @@ struct Found<'a> {
 }
 
 impl<'a> Found<'a> {
-    fn new(path: &'a str, is_leaf: bool, queue: &QueueConfig) -> Self {
+    fn new(path: &'a str, is_leaf: bool, queue: &CapacityQueue) -> Self {
         Self { path, is_leaf, makes: queue.auto_create.as_ref().map(|auto| auto.is_mapped) }
     }
 }

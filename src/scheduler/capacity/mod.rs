@@ -3,14 +3,14 @@
 //! ```
 //! use worsted::records::Timestamp;
 //! use worsted::rm::{ResourceManager, RmConfig};
-//! use worsted::scheduler::capacity::{Capacity, CapacityConfig, Ceiling, Mapping, Preemption, QueueConfig};
+//! use worsted::scheduler::capacity::{Capacity, CapacityConfig, Ceiling, Mapping, CapacityPreemption, CapacityQueue};
 //! use worsted::token::Secret;
 //!
 //! let config = CapacityConfig::new([
-//!     QueueConfig::percent("prod", 70.0).children([QueueConfig::weight("etl", 2.0), QueueConfig::weight("web", 1.0)]),
-//!     QueueConfig::percent("dev", 30.0).ceiling(Ceiling::Percent(50.0)).user_limit_factor(2.0),
+//!     CapacityQueue::percent("prod", 70.0).children([CapacityQueue::weight("etl", 2.0), CapacityQueue::weight("web", 1.0)]),
+//!     CapacityQueue::percent("dev", 30.0).ceiling(Ceiling::Percent(50.0)).user_limit_factor(2.0),
 //! ]);
-//! let policy = Capacity::new(config.mapping(Mapping::everyone("dev")).preemption(Preemption::default()))?;
+//! let policy = Capacity::new(config.mapping(Mapping::everyone("dev")).preemption(CapacityPreemption::default()))?;
 //! let rm = ResourceManager::new(RmConfig::default(), policy, Secret::from_seed(1), Timestamp::ZERO)?;
 //! assert!(rm.books().find_queue("root.prod.etl").is_some());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -52,10 +52,10 @@ use std::time::Duration;
 
 pub(super) use self::{config::setters, math::Math};
 pub use check::{CapacityError, Problem};
-pub use config::{Calculator, CapacityConfig, Preemption};
+pub use config::{Calculator, CapacityConfig, CapacityPreemption};
 pub use mapping::{Fallback, Mapping, Target};
 pub use priorities::PriorityRight;
-pub use queue_config::{AutoCreate, Ceiling, Guarantee, Order, QueueConfig};
+pub use queue_config::{AutoCreate, CapacityQueue, Ceiling, Guarantee, Order};
 use slotmap::SecondaryMap;
 use smallvec::SmallVec;
 pub use summary::{Entitlement, QueueSummary};
@@ -169,7 +169,7 @@ impl Capacity {
         if self.is_alone { Fit::All } else { self.fit() }
     }
 
-    fn leaf_settings(&self, name: &str, books: &Books) -> Option<&QueueConfig> {
+    fn leaf_settings(&self, name: &str, books: &Books) -> Option<&CapacityQueue> {
         Some(&self.queues[self.find(name, books)?]).filter(|queue| queue.leaf.is_some()).map(|queue| &*queue.settings)
     }
 }
@@ -314,7 +314,12 @@ impl super::Refresh for Capacity {
     type Config = CapacityConfig;
     type Error = CapacityError;
 
+    /// Replaces the configuration, or changes nothing if the new one is refused (`yarn rmadmin -refreshQueues`).
+    ///
+    /// Queues can be added. One can be removed, or turned from a leaf into a parent, once it is stopped and has no
+    /// applications. Created queues stay, and take on their templates anew. The calculator cannot change, and a leaf's
+    /// largest container cannot shrink.
     fn refresh(&mut self, config: CapacityConfig, txn: &mut Transaction<'_>) -> Result<(), CapacityError> {
-        Self::refresh(self, config, txn)
+        self.reconfigure(config, txn)
     }
 }

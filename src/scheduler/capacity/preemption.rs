@@ -9,7 +9,7 @@ use std::hash::BuildHasher;
 use rustc_hash::FxBuildHasher;
 
 use super::{
-    Capacity, Preemption,
+    Capacity, CapacityPreemption,
     math::Math,
     rescue::Rescue,
     tree::usage,
@@ -43,7 +43,7 @@ pub(super) struct Losses {
 }
 
 impl Losses {
-    fn is_overdue(&self, rules: &Preemption, now: Timestamp) -> bool {
+    fn is_overdue(&self, rules: &CapacityPreemption, now: Timestamp) -> bool {
         self.at + rules.interval.saturating_mul(MAX_WASTED_ROUNDS) <= now
     }
 }
@@ -57,7 +57,7 @@ fn state(policy: &Capacity, books: &Books) -> u64 {
 
 impl Capacity {
     /// One round. Returns whether the next could do anything even if nothing changes until then.
-    pub(super) fn preempt(&mut self, rules: &Preemption, txn: &mut Transaction<'_>) -> bool {
+    pub(super) fn preempt(&mut self, rules: &CapacityPreemption, txn: &mut Transaction<'_>) -> bool {
         let (books, now) = (txn.books(), txn.now());
         let exposed = self.exposed(rules, books);
         let is_hadoops = !rules.only_if_it_helps && !self.is_alone;
@@ -91,7 +91,9 @@ impl Capacity {
         rescues.iter().for_each(|rescue| self.carry_out(rescue, rules, txn));
 
         let wanted: Set<_> = rescues.iter().flat_map(|rescue| &rescue.victims).collect();
-        self.warned.retain(|key, since| wanted.contains(key) || *since + rules.wait + rules.wait >= now);
+        self.warned.retain(|key, since| {
+            wanted.contains(key) || *since + rules.wait_before_kill + rules.wait_before_kill >= now
+        });
         let is_there = |ended: &EndedContainer| txn.books().container(ended.key).is_some();
         let is_unsettled = self.losses.values().any(|losses| {
             !losses.unused.is_empty() && (!losses.is_overdue(rules, now) || losses.unused.iter().any(is_there))
@@ -100,7 +102,7 @@ impl Capacity {
     }
 
     /// Where leaves that can be preempted are beyond their dead zones.
-    fn exposed(&self, rules: &Preemption, books: &Books) -> Set<Stake> {
+    fn exposed(&self, rules: &CapacityPreemption, books: &Books) -> Set<Stake> {
         let (math, mut exposed) = (Math::new(self.config.calculator, books), Set::default());
         for (key, queue) in self.queues.iter().filter(|(_, queue)| queue.leaf.is_some() && queue.is_preemptable()) {
             let is_beyond = |partition: &Partition| {
@@ -133,7 +135,7 @@ impl Capacity {
     }
 
     /// The leaves with a victim whose room has long been of no use to anyone.
-    fn left_in_pieces(&self, rules: &Preemption, books: &Books) -> impl Iterator<Item = Stake> {
+    fn left_in_pieces(&self, rules: &CapacityPreemption, books: &Books) -> impl Iterator<Item = Stake> {
         let is_wasted = move |losses: &Losses| {
             losses.is_overdue(rules, books.now())
                 && losses.unused.iter().any(|ended| books.container(ended.key).is_none())
@@ -142,9 +144,9 @@ impl Capacity {
     }
 
     /// Warns of a container, unless that has been done. Returns whether its wait is over.
-    fn warn(&mut self, container: ContainerKey, rules: &Preemption, txn: &mut Transaction<'_>) -> bool {
+    fn warn(&mut self, container: ContainerKey, rules: &CapacityPreemption, txn: &mut Transaction<'_>) -> bool {
         match self.warned.get(&container) {
-            Some(&since) => since + rules.wait <= txn.now(),
+            Some(&since) => since + rules.wait_before_kill <= txn.now(),
             None => {
                 self.warned.extend(txn.warn(container).ok().map(|()| (container, txn.now())));
                 false
@@ -160,7 +162,7 @@ impl Capacity {
     }
 
     /// A rescue's victims end together, since only all of them make room.
-    fn carry_out(&mut self, rescue: &Rescue, rules: &Preemption, txn: &mut Transaction<'_>) {
+    fn carry_out(&mut self, rescue: &Rescue, rules: &CapacityPreemption, txn: &mut Transaction<'_>) {
         let waiting = rescue.victims.iter().filter(|victim| !self.warn(**victim, rules, txn)).count();
         // It may count on what an earlier one leaves over, which can still be waiting.
         let (books, earmark) = (txn.books(), &rescue.earmark);

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Capacity, QueueConfig};
+use super::{Capacity, CapacityQueue};
 use crate::{
     protocol::SubmitError,
     scheduler::{AccessList, Admission, Books, User},
@@ -30,7 +30,7 @@ impl PriorityRight {
     }
 }
 
-impl QueueConfig {
+impl CapacityQueue {
     pub(super) fn allows_priority(&self, user: &User, priority: i32) -> bool {
         let covers = |right: &PriorityRight| priority <= right.highest && right.holders.allows(user);
         self.priority_rights.is_empty() || self.priority_rights.iter().any(covers)

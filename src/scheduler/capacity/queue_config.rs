@@ -109,7 +109,7 @@ impl Quota {
 /// A queue and those below it. Each setter names the Hadoop property that it mirrors, in which `Q` is the queue's
 /// full name. Resource types that the cluster does not count are left out of amounts, as in Hadoop.
 #[derive(Clone, Debug, PartialEq)]
-pub struct QueueConfig {
+pub struct CapacityQueue {
     pub(super) name: Text,
     pub(super) children: Vec<Self>,
     /// By label. The empty label is always there.
@@ -140,7 +140,7 @@ pub struct QueueConfig {
     pub(super) default_lifetime: Option<Duration>,
 }
 
-impl QueueConfig {
+impl CapacityQueue {
     /// A queue that is guaranteed nothing.
     pub fn new(name: impl Into<Text>) -> Self {
         Self {
@@ -435,8 +435,8 @@ impl QueueConfig {
 #[derive(Clone, Debug, PartialEq)]
 pub struct AutoCreate {
     pub(super) is_mapped: bool,
-    pub(super) leaf: QueueConfig,
-    pub(super) parent: QueueConfig,
+    pub(super) leaf: CapacityQueue,
+    pub(super) parent: CapacityQueue,
     pub(super) max_queues: usize,
     pub(super) max_depth: usize,
     pub(super) refuses_when_full: bool,
@@ -447,7 +447,7 @@ impl AutoCreate {
     /// has weight 1, and a new leaf no user limit and a master share of 1, unless its template says otherwise
     /// (`Q.auto-queue-creation-v2.enabled`).
     pub fn weighted() -> Self {
-        let (leaf, parent) = (QueueConfig::new(""), QueueConfig::new(""));
+        let (leaf, parent) = (CapacityQueue::new(""), CapacityQueue::new(""));
         Self { is_mapped: false, leaf, parent, max_queues: 1000, max_depth: 2, refuses_when_full: false }
     }
 
@@ -459,10 +459,10 @@ impl AutoCreate {
 
     setters! {
         /// The settings of new leaves (`Q.auto-queue-creation-v2.leaf-template.*`, `Q.leaf-queue-template.*`).
-        leaf: QueueConfig;
+        leaf: CapacityQueue;
         /// The settings of new parents, whose own `auto_create` has the templates for the next level
         /// (`Q.auto-queue-creation-v2.parent-template.*`).
-        parent: QueueConfig;
+        parent: CapacityQueue;
         /// The most children that the parent may have. Default: 1,000 (`max-queues`).
         max_queues: usize;
         /// How far below the parent a weighted leaf may be. Default: 2
@@ -474,8 +474,8 @@ impl AutoCreate {
     }
 
     /// The settings of a new queue, before it inherits any.
-    pub(super) fn instance(&self, name: &str, is_leaf: bool) -> QueueConfig {
-        let mut queue = QueueConfig { name: name.into(), ..if is_leaf { &self.leaf } else { &self.parent }.clone() };
+    pub(super) fn instance(&self, name: &str, is_leaf: bool) -> CapacityQueue {
+        let mut queue = CapacityQueue { name: name.into(), ..if is_leaf { &self.leaf } else { &self.parent }.clone() };
         if !self.is_mapped {
             for quota in queue.quotas.values_mut() {
                 quota.guarantee.get_or_insert(Guarantee::Weight(1.0));

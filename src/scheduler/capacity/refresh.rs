@@ -1,7 +1,7 @@
 //! Taking on a configuration, at the start or while running.
 
 use super::{
-    Calculator, Capacity, CapacityConfig, CapacityError, Problem, QueueConfig,
+    Calculator, Capacity, CapacityConfig, CapacityError, CapacityQueue, Problem,
     check::form_of,
     hash_order::{bucket, text_hash},
     shares::largest_container,
@@ -14,9 +14,9 @@ use crate::{
 };
 
 /// A queue's children by their names.
-type Listed<'a> = Map<&'a Text, &'a QueueConfig>;
+type Listed<'a> = Map<&'a Text, &'a CapacityQueue>;
 
-fn listed(config: &QueueConfig) -> Listed<'_> {
+fn listed(config: &CapacityQueue) -> Listed<'_> {
     config.children.iter().map(|child| (&child.name, child)).collect()
 }
 
@@ -31,33 +31,22 @@ impl Capacity {
         self.is_outdated = true;
     }
 
-    fn grow(&mut self, key: QueueKey, config: &QueueConfig, txn: &mut Transaction<'_>) {
+    fn grow(&mut self, key: QueueKey, config: &CapacityQueue, txn: &mut Transaction<'_>) {
         for child in &config.children {
             self.declare(key, child, txn);
         }
     }
 
-    fn declare(&mut self, parent: QueueKey, config: &QueueConfig, txn: &mut Transaction<'_>) {
+    fn declare(&mut self, parent: QueueKey, config: &CapacityQueue, txn: &mut Transaction<'_>) {
         let key = self.add_queue(parent, config, Origin::Declared, txn).expect("the names were checked");
         self.grow(key, config, txn);
     }
 
-    /// Replaces the configuration, or changes nothing if the new one is refused (`yarn rmadmin -refreshQueues`).
-    ///
-    /// Queues can be added. One can be removed, or turned from a leaf into a parent, once it is stopped and has no
-    /// applications. Created queues stay, and take on their templates anew. The calculator cannot change, and a leaf's
-    /// largest container cannot shrink.
-    ///
-    /// ```
-    /// use worsted::scheduler::{Capacity, CapacityConfig, Layout, Scheduler, capacity::QueueConfig};
-    ///
-    /// let mut scheduler = Scheduler::new(Capacity::default(), Layout::default());
-    /// let config = CapacityConfig::new([QueueConfig::percent("default", 60.0), QueueConfig::percent("etl", 40.0)]);
-    /// let outcome = scheduler.update_policy(|policy: &mut Capacity, txn| policy.refresh(config, txn));
-    /// assert_eq!(outcome, Some(Ok(())));
-    /// assert!(scheduler.books().find_queue("root.etl").is_some());
-    /// ```
-    pub fn refresh(&mut self, config: CapacityConfig, txn: &mut Transaction<'_>) -> Result<(), CapacityError> {
+    pub(super) fn reconfigure(
+        &mut self,
+        config: CapacityConfig,
+        txn: &mut Transaction<'_>,
+    ) -> Result<(), CapacityError> {
         config.check()?;
         if config.calculator != self.config.calculator {
             return Err(CapacityError::new("", "resource-calculator", Problem::Fixed("change the calculator")));
@@ -84,7 +73,7 @@ impl Capacity {
     }
 
     /// What a child of a queue that is now `config` will be, if it stays.
-    fn successor(&self, key: QueueKey, config: &QueueConfig, listed: &Listed) -> Option<(QueueConfig, Origin)> {
+    fn successor(&self, key: QueueKey, config: &CapacityQueue, listed: &Listed) -> Option<(CapacityQueue, Origin)> {
         let queue = &self.queues[key];
         let (name, is_leaf) = (&queue.settings.name, queue.leaf.is_some());
         match (listed.get(name).copied(), queue.origin, &config.auto_create) {
@@ -92,7 +81,7 @@ impl Capacity {
             (None, Origin::Declared, _) => None,
             (None, Origin::Reserved, _) => {
                 let guarantee = queue.settings.quotas.get("")?.guarantee.clone()?;
-                Some((QueueConfig::new(name).guarantee(guarantee), Origin::Reserved))
+                Some((CapacityQueue::new(name).guarantee(guarantee), Origin::Reserved))
             }
             (None, origin, Some(auto)) => Some((auto.instance(name, is_leaf), origin)),
             (None, origin, None) => Some((super::AutoCreate::weighted().instance(name, is_leaf), origin)),
@@ -103,8 +92,8 @@ impl Capacity {
     fn check_change(
         &self,
         key: QueueKey,
-        config: &QueueConfig,
-        own: &QueueConfig,
+        config: &CapacityQueue,
+        own: &CapacityQueue,
         is_below_stopped: bool,
         all: &CapacityConfig,
         books: &Books,
@@ -115,7 +104,7 @@ impl Capacity {
         if is_below_stopped && !is_stopped {
             return refuse("state", Problem::StoppedParent);
         }
-        let is_mapped = |queue: &QueueConfig| queue.auto_create.as_ref().is_some_and(|auto| auto.is_mapped);
+        let is_mapped = |queue: &CapacityQueue| queue.auto_create.as_ref().is_some_and(|auto| auto.is_mapped);
         if queue.leaf.is_none() && is_mapped(&queue.settings) != is_mapped(own) {
             return refuse("auto-create-child-queue.enabled", Problem::Fixed("switch this on or off for a parent"));
         }
@@ -162,7 +151,7 @@ impl Capacity {
     }
 
     /// Makes a change that has been checked.
-    fn change(&mut self, key: QueueKey, config: &QueueConfig, own: QueueConfig, txn: &mut Transaction<'_>) {
+    fn change(&mut self, key: QueueKey, config: &CapacityQueue, own: CapacityQueue, txn: &mut Transaction<'_>) {
         let is_below_stopped = self.queues[key].parent.is_some_and(|parent| self.queues[parent].is_stopped);
         let queue = &mut self.queues[key];
         queue.is_stopped = own.stopped.unwrap_or(queue.is_stopped || is_below_stopped);

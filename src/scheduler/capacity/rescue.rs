@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{
-    Capacity, Preemption,
+    Capacity, CapacityPreemption,
     earmarks::Earmark,
     leaf::Rank,
     math::{Math, at_least_zero},
@@ -86,7 +86,7 @@ impl Capacity {
         donors: &Set<Stake>,
         doomed: &Set<ContainerKey>,
         budget: &mut Amounts,
-        rules: &Preemption,
+        rules: &CapacityPreemption,
         books: &Books,
     ) -> Vec<Rescue> {
         let mut rescues = Vec::new();
@@ -168,7 +168,7 @@ impl<'a> Plan<'a> {
         &mut self,
         leaf: QueueKey,
         budget: &mut Amounts,
-        rules: &Preemption,
+        rules: &CapacityPreemption,
         rescues: &mut Vec<Rescue>,
     ) -> Option<()> {
         let (policy, books, math, partition) = (self.policy, self.books, self.math, self.partition);

@@ -1,6 +1,6 @@
 //! The leaves that a reservable queue has for its reservations.
 
-use super::{Capacity, Guarantee, QueueConfig, tree::Origin};
+use super::{Capacity, CapacityQueue, Guarantee, tree::Origin};
 use crate::{
     collections::Map,
     records::Text,
@@ -27,7 +27,7 @@ impl Capacity {
         }
         for (name, percent) in missing {
             // The name is a reservation's id, which no sibling has.
-            _ = self.add_queue(key, &QueueConfig::percent(name, percent), Origin::Reserved, txn);
+            _ = self.add_queue(key, &CapacityQueue::percent(name, percent), Origin::Reserved, txn);
         }
         self.reassess(txn.books().root(), txn.books().capacity().clone(), txn.books());
         self.stir(txn.books());

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use smallvec::SmallVec;
 
 use super::{
-    Capacity, QueueConfig,
+    Capacity, CapacityQueue,
     ladder::{Ladder, OUT},
     math::{Math, is_some},
     queue_config::Quota,
@@ -61,7 +61,7 @@ pub(super) fn amounts_of(resource: &Resource, books: &Books) -> Amounts {
 }
 
 /// A queue's largest container as it is set, whatever the nodes are.
-pub(super) fn largest_container(settings: &QueueConfig, books: &Books) -> Amounts {
+pub(super) fn largest_container(settings: &CapacityQueue, books: &Books) -> Amounts {
     let custom = books.types().custom().iter().map(|kind| kind.name.as_str());
     let names: Vec<&str> = [Resource::MEMORY, Resource::VCORES].into_iter().chain(custom).collect();
     let clusters = |at| books.maximum_allocation().map_or(Amounts::LIMIT, |maximum| maximum.get(at));

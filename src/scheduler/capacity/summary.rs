@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{CapacityConfig, Ceiling, Guarantee, QueueConfig, queue_config::Quota};
+use super::{CapacityConfig, CapacityQueue, Ceiling, Guarantee, queue_config::Quota};
 use crate::records::Text;
 
 /// What a queue is entitled to in one partition.
@@ -33,15 +33,15 @@ pub struct QueueSummary {
     pub creates_queues: bool,
     /// For each label that it has settings for, starting with the empty one.
     pub entitlements: Vec<Entitlement>,
-    /// A leaf's [`QueueConfig::min_user_percent`].
+    /// A leaf's [`CapacityQueue::min_user_percent`].
     pub min_user_percent: f32,
-    /// A leaf's [`QueueConfig::user_limit_factor`].
+    /// A leaf's [`CapacityQueue::user_limit_factor`].
     pub user_limit_factor: f32,
-    /// A leaf's [`QueueConfig::master_share`].
+    /// A leaf's [`CapacityQueue::master_share`].
     pub master_share: f32,
     /// How many applications a leaf takes, unless that depends on the nodes.
     pub max_applications: Option<usize>,
-    /// Its [`QueueConfig::max_running`].
+    /// Its [`CapacityQueue::max_running`].
     pub max_running: Option<usize>,
 }
 
@@ -89,8 +89,8 @@ impl CapacityConfig {
     fn summarize(
         &self,
         path: Text,
-        queue: &QueueConfig,
-        own: &QueueConfig,
+        queue: &CapacityQueue,
+        own: &CapacityQueue,
         entitlements: Vec<Entitlement>,
     ) -> QueueSummary {
         let largest = entitlements.iter().try_fold(0.0, |largest: f32, part| Some(largest.max(part.fractions?.0)));

@@ -1,7 +1,7 @@
 //! The queues.
 
 use super::{
-    Capacity, QueueConfig,
+    Capacity, CapacityQueue,
     leaf::Leaf,
     shares::{Share, largest_container},
 };
@@ -26,7 +26,7 @@ pub(super) enum Origin {
 pub(super) struct Queue {
     pub(super) path: Text,
     /// With what it inherits.
-    pub(super) settings: Box<QueueConfig>,
+    pub(super) settings: Box<CapacityQueue>,
     pub(super) origin: Origin,
     pub(super) parent: Option<QueueKey>,
     pub(super) children: Vec<QueueKey>,
@@ -62,7 +62,7 @@ impl Capacity {
     pub(super) fn add_queue(
         &mut self,
         parent: QueueKey,
-        config: &QueueConfig,
+        config: &CapacityQueue,
         origin: Origin,
         txn: &mut Transaction<'_>,
     ) -> Result<QueueKey, MoveError> {
@@ -77,7 +77,7 @@ impl Capacity {
     pub(super) fn enter_queue(
         &mut self,
         key: QueueKey,
-        own: QueueConfig,
+        own: CapacityQueue,
         is_leaf: bool,
         origin: Origin,
         books: &Books,

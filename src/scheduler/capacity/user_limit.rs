@@ -1,7 +1,7 @@
 //! The formula for how much of a leaf one user may have.
 
 use super::{
-    QueueConfig,
+    CapacityQueue,
     math::{Math, ceil, is_some},
     shares::Share,
 };
@@ -19,7 +19,7 @@ pub(super) enum Mode {
 pub(super) struct Terms<'a, const PLAIN: bool = false> {
     /// Takes shares of the partition.
     pub(super) math: Math<'a, PLAIN>,
-    pub(super) settings: &'a QueueConfig,
+    pub(super) settings: &'a CapacityQueue,
     pub(super) share: &'a Share,
     pub(super) partition: Partition,
     pub(super) mode: Mode,
@@ -49,14 +49,14 @@ impl<const PLAIN: bool> Terms<'_, PLAIN> {
 
 /// What each user may have of `current`, however many they are.
 #[inline]
-fn floor<const PLAIN: bool>(current: &Amounts, settings: &QueueConfig, math: Math<PLAIN>) -> Amounts {
+fn floor<const PLAIN: bool>(current: &Amounts, settings: &CapacityQueue, math: Math<PLAIN>) -> Amounts {
     let percent = f64::from(settings.user_percent());
     math.counted(|at| ((current.get(at) as f64 * percent) as i64).saturating_add(99) / 100)
 }
 
 /// What no user may have more than, however few they are.
 #[inline]
-fn top<const PLAIN: bool>(settings: &QueueConfig, share: &Share, math: Math<PLAIN>) -> Amounts {
+fn top<const PLAIN: bool>(settings: &CapacityQueue, share: &Share, math: Math<PLAIN>) -> Amounts {
     match settings.user_factor() {
         factor if factor == f32::INFINITY || !is_some(&share.guarantee) => math.down(&share.ceiling),
         factor => math.times(math.max(&share.guarantee, math.minimum), factor),
@@ -64,7 +64,7 @@ fn top<const PLAIN: bool>(settings: &QueueConfig, share: &Share, math: Math<PLAI
 }
 
 /// See [`Share::assured`].
-pub(super) fn least_limit(settings: &QueueConfig, share: &Share, math: Math) -> i64 {
+pub(super) fn least_limit(settings: &CapacityQueue, share: &Share, math: Math) -> i64 {
     let floor = floor(math.max(&share.guarantee, math.minimum), settings, math);
     Some(floor.memory().min(top(settings, share, math).memory())).filter(|least| *least > 0).unwrap_or(i64::MIN)
 }

@@ -6,7 +6,7 @@ use slotmap::SlotMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::{
-    QueueConfig,
+    CapacityQueue,
     hash_order::{bucket, text_hash},
     math::Math,
     user_limit::{Mode, Terms, weighted},
@@ -148,7 +148,7 @@ impl Users {
     }
 
     /// Counts one more application of this user, whose key holds until the last has left.
-    pub(super) fn join(&mut self, name: &Text, settings: &QueueConfig) -> UserKey {
+    pub(super) fn join(&mut self, name: &Text, settings: &CapacityQueue) -> UserKey {
         let key = *self.by_name.entry(name.clone()).or_insert_with(|| {
             let weight = settings.user_weights.get(name).copied().unwrap_or(1.0);
 
@@ -172,7 +172,7 @@ impl Users {
         }
     }
 
-    pub(super) fn reweigh(&mut self, settings: &QueueConfig) {
+    pub(super) fn reweigh(&mut self, settings: &CapacityQueue) {
         self.exact_weights = (0.0, 0);
         for user in self.all.values_mut() {
             user.weight = settings.user_weights.get(&user.name).copied().unwrap_or(1.0);

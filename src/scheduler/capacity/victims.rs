@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{
-    Capacity, Preemption,
+    Capacity, CapacityPreemption,
     changes::charged,
     hash_order::{bucket, text_hash},
     ideal::Claim,
@@ -32,7 +32,7 @@ pub(super) struct Round<'a> {
 
 impl Capacity {
     /// What each leaf owes, if any `could_owe`. Either way, a round renews the limits and loads that it would read.
-    pub(super) fn debts(&mut self, rules: &Preemption, could_owe: bool, books: &Books) -> Map<QueueKey, Debts> {
+    pub(super) fn debts(&mut self, rules: &CapacityPreemption, could_owe: bool, books: &Books) -> Map<QueueKey, Debts> {
         let (math, mut debts) = (Math::new(self.config.calculator, books), Map::<_, Debts>::default());
         let budget = math.times(books.capacity(), rules.per_round);
         for (partition, _) in books.partitions() {
@@ -59,7 +59,7 @@ impl Capacity {
     pub(super) fn choose_victims<'a>(
         &self,
         mut debts: Map<QueueKey, Debts>,
-        rules: &Preemption,
+        rules: &CapacityPreemption,
         books: &'a Books,
     ) -> Round<'a> {
         let math = Math::new(self.config.calculator, books);

@@ -62,7 +62,7 @@ settings! {
         /// Likewise for running applications. Default: unlimited (`queueMaxAppsDefault`).
         default_max_running: Option<u32> = None, from u32;
         /// Likewise for ApplicationMasters' share. Default: 0.5 (`queueMaxAMShareDefault`).
-        default_max_master_share: f32 = 0.5, from f32;
+        default_master_share: f32 = 0.5, from f32;
         /// How many applications a user without a limit may run. Default: unlimited (`userMaxAppsDefault`).
         default_user_max_running: Option<u32> = None, from u32;
     }
@@ -93,7 +93,7 @@ pub struct QueueSummary {
     /// How many applications may run in or below it.
     pub max_running: Option<u32>,
     /// The part of its share that ApplicationMasters may use, if it is a leaf with such a limit.
-    pub max_master_share: Option<f32>,
+    pub master_share: Option<f32>,
 }
 
 impl FairConfig {
@@ -103,14 +103,14 @@ impl FairConfig {
     /// - Demand and shares are fresh on every offer, which grants all that fits. An ask that does not fit does not
     ///   block its application's later ones.
     /// - An application goes into the queue that it names, which is made if need be.
-    /// - Preemption, if it is turned on, counts every resource type, and takes only what a waiting ask can use.
+    /// - CapacityPreemption, if it is turned on, counts every resource type, and takes only what a waiting ask can use.
     pub fn drf() -> Self {
         Self { is_standalone: true, ..Self::default() }
             .default_order(Order::Drf)
             .grants(Grants::All)
             .holdable_nodes(None)
             .increment(Resource::ZERO)
-            .default_max_master_share(-1.0)
+            .default_master_share(-1.0)
             .placement(vec![Rule::specified(), Rule::queue("default")])
     }
 
@@ -146,7 +146,7 @@ impl FairConfig {
                 min: own.min.clone(),
                 max: own.max.as_ref().unwrap_or(&self.default_max).clone(),
                 max_running: own.max_running.or(self.default_max_running),
-                max_master_share: self.master_share_of(own).filter(|_| is_leaf),
+                master_share: self.master_share_of(own).filter(|_| is_leaf),
             }
         };
         paths.into_iter().map(summary).collect()
@@ -196,8 +196,7 @@ impl FairConfig {
     }
 
     pub(super) fn master_share_of(&self, queue: &FairQueue) -> Option<f32> {
-        Some(queue.max_master_share.unwrap_or(self.default_max_master_share))
-            .filter(|share| (share + 1.0).abs() >= 1e-4)
+        Some(queue.master_share.unwrap_or(self.default_master_share)).filter(|share| (share + 1.0).abs() >= 1e-4)
     }
 
     /// The same settings for a script's host. Its time jumps, so no update can be taken for granted, and it asks for
@@ -223,7 +222,7 @@ impl FairConfig {
         unless(self.update_interval >= millis(1), "update_interval", "at least 1 ms")?;
         unless(self.sweep_interval.is_none_or(|interval| interval >= millis(1)), "sweep_interval", "at least 1 ms")?;
         unless(self.default_order != Order::Fifo, "default_order", "fair or drf")?;
-        unless(self.default_max_master_share <= 1.0, "default_max_master_share", "at most 1")?;
+        unless(self.default_master_share <= 1.0, "default_master_share", "at most 1")?;
         unless(self.preemption.as_ref().is_none_or(|own| !own.utilization.is_nan()), "utilization", "a number")?;
         Amounts::from_resource(&self.increment, types).map_err(|cause| invalid("increment", cause))?;
         self.default_max.check(types).map_err(|cause| invalid("default_max", cause))?;

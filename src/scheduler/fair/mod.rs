@@ -261,7 +261,7 @@ impl Policy for Fair {
         Updates::ExecutionType
     }
 
-    fn takes_constraints(&self) -> bool {
+    fn supports_constraints(&self) -> bool {
         false
     }
 
@@ -349,7 +349,12 @@ impl super::Refresh for Fair {
     type Config = FairConfig;
     type Error = FairError;
 
+    /// Replaces all settings, or on an error none.
+    ///
+    /// No container ends, and waiting applications that now pass the limits become runnable. A queue that is no longer
+    /// declared stays until it is empty, and so does one that is to change between leaf and parent. If the new orders
+    /// would not go together among the queues that exist, those keep their old ones.
     fn refresh(&mut self, config: FairConfig, txn: &mut Transaction<'_>) -> Result<(), FairError> {
-        Self::refresh(self, config, txn)
+        self.reconfigure(config, txn)
     }
 }

@@ -88,7 +88,7 @@ settings! {
         max_running: Option<u32> = None, from u32;
         /// The part of a leaf's share that ApplicationMasters may use, at most 1; -1 for no limit. Default: the
         /// configuration's (`maxAMShare`).
-        max_master_share: Option<f32> = None, from f32;
+        master_share: Option<f32> = None, from f32;
         /// Its order, which is not inherited. Default: the configuration's (`schedulingPolicy`).
         order: Option<Order> = None, from Order;
         /// Makes it a parent even with nothing declared below it (`type="parent"`).
@@ -127,8 +127,8 @@ impl FairQueue {
         let unless = |holds, setting, rule| FairError::unless(holds, format!("{path}: {setting}"), rule);
         let invalid = |setting, cause| FairError::Resource { setting: format!("{path}: {setting}").into(), cause };
         unless(self.weight.is_finite(), "weight", "a finite number")?;
-        unless(self.max_master_share.is_none_or(|share| share <= 1.0), "max_master_share", "at most 1")?;
-        unless(!is_parent || self.max_master_share.is_none(), "max_master_share", "set on a leaf")?;
+        unless(self.master_share.is_none_or(|share| share <= 1.0), "master_share", "at most 1")?;
+        unless(!is_parent || self.master_share.is_none(), "master_share", "set on a leaf")?;
         let is_fraction = |threshold| (0.0..=1.0).contains(&threshold);
         unless(self.fair_share_threshold.is_none_or(is_fraction), "fair_share_threshold", "from 0 to 1")?;
         unless(!self.max_allocation.as_ref().is_some_and(Limit::follows_cluster), "max_allocation", "in amounts")?;

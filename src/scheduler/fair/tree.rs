@@ -14,12 +14,7 @@ use crate::{
 };
 
 impl Fair {
-    /// Replaces all settings, or on an error none.
-    ///
-    /// No container ends, and waiting applications that now pass the limits become runnable. A queue that is no longer
-    /// declared stays until it is empty, and so does one that is to change between leaf and parent. If the new orders
-    /// would not go together among the queues that exist, those keep their old ones.
-    pub fn refresh(&mut self, config: FairConfig, txn: &mut Transaction<'_>) -> Result<(), FairError> {
+    pub(super) fn reconfigure(&mut self, config: FairConfig, txn: &mut Transaction<'_>) -> Result<(), FairError> {
         config.check(txn.books().types())?;
         self.config = config;
         self.install(txn);
