@@ -57,6 +57,11 @@ pub enum Body {
 }
 
 impl Exchange {
+    /// A call on another host, as an event for a [`Checker`](crate::sim::Checker) of your own.
+    pub const fn new(caller: Party, server: Party, sent: Duration, body: Body) -> Self {
+        Self { caller, server, sent, body }
+    }
+
     /// The call's short name, such as `allocate`.
     pub fn name(&self) -> &'static str {
         match &self.body {
@@ -82,6 +87,7 @@ impl Exchange {
                 RmCall::SubmitReservation { .. } => "reserve",
                 RmCall::UpdateReservation { .. } => "update reservation",
                 RmCall::DeleteReservation { .. } => "delete reservation",
+                RmCall::Reservation { .. } => "reservation",
                 RmCall::Reservations { .. } => "reservations",
                 RmCall::Register { .. } | RmCall::RegisterNode { .. } => "register",
                 RmCall::Allocate { .. } => "allocate",
@@ -321,6 +327,7 @@ impl Line<'_, '_> {
             | RmCall::Labels { .. }
             | RmCall::Profiles { .. }
             | RmCall::NewReservation { .. }
+            | RmCall::Reservation { .. }
             | RmCall::Reservations { .. }
             | RmCall::Register { .. }
             | RmCall::UnregisterNode { .. } => Ok(()),
@@ -358,6 +365,7 @@ impl Line<'_, '_> {
             RmReply::SubmitReservation(result)
             | RmReply::UpdateReservation(result)
             | RmReply::DeleteReservation(result) => self.plain(result),
+            RmReply::Reservation(result) => self.plain(result),
             RmReply::Reservations(result) => self.plain(result),
             RmReply::Register(result) => {
                 self.outcome(result, |line, reply| line.list("inherited ", reply.inherited.iter().map(placed)))

@@ -169,6 +169,7 @@ pub(super) fn is_reading(call: &RmCall) -> bool {
             | RmCall::Labels { .. }
             | RmCall::Profiles { .. }
             | RmCall::NewReservation { .. }
+            | RmCall::Reservation { .. }
             | RmCall::Reservations { .. }
     )
 }

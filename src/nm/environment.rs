@@ -28,7 +28,7 @@ pub struct Environment {
 }
 
 impl Environment {
-    /// `own` has none of the [`FIXED`] names.
+    /// The [`FIXED`] names override those in `own`.
     pub(super) fn new(node: Arc<NmConfig>, container: ContainerId, user: Text, own: Variables) -> Self {
         Self { node, container, user, own: Arc::new(own), whole: OnceLock::new() }
     }

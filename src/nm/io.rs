@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, fmt, path::PathBuf};
 
-use super::Environment;
+use super::{Environment, NmConfig};
 use crate::{
     protocol::{CallId, NodeHealth, NodeRefusal, RmCall, RmReply},
-    records::{AmRmToken, ApplicationId, ContainerId, ExitStatus, LocalResource, Opaque, Text, Transition},
+    records::{AmRmToken, ApplicationId, ContainerId, ExitStatus, Launch, LocalResource, Opaque, Text, Transition},
 };
 
 /// Something that the host tells a node. An input that is late, repeated or about nothing known is ignored.
@@ -107,6 +107,13 @@ pub struct Localize {
     pub resources: BTreeMap<String, LocalResource>,
 }
 
+impl Localize {
+    /// The order to fetch `resources` into `work_dir`, for a NodeManager of your own.
+    pub const fn new(container: ContainerId, work_dir: PathBuf, resources: BTreeMap<String, LocalResource>) -> Self {
+        Self { container, work_dir, resources }
+    }
+}
+
 /// An order to start a process. Its `Debug` output leaves out the command and the environment's values.
 #[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -129,6 +136,25 @@ pub struct Spawn {
     pub credentials: Opaque,
     /// The AM-RM token, if this is an ApplicationMaster's container.
     pub master_token: Option<AmRmToken>,
+}
+
+impl Spawn {
+    /// The first run of `launch` on the node of `config`, for a NodeManager of your own. It has that node's folders and
+    /// YARN's variables. No placeholder is expanded.
+    pub fn new(config: &NmConfig, container: ContainerId, user: impl Into<Text>, launch: Launch) -> Self {
+        let (user, (work_dir, log_dir)) = (user.into(), config.container_dirs(container));
+        Self {
+            container,
+            run: 1,
+            command: launch.commands.join(" "),
+            environment: Environment::new(config.clone().into(), container, user.clone(), launch.environment),
+            work_dir: work_dir.into(),
+            log_dir: log_dir.into(),
+            user,
+            credentials: launch.tokens,
+            master_token: launch.master_token,
+        }
+    }
 }
 
 impl fmt::Debug for Spawn {

@@ -136,8 +136,10 @@ calls! {
         UpdateReservation = update_reservation(user: &str as Text; id: ReservationId,
             definition: ReservationDefinition as [*] Box<ReservationDefinition>) -> (), ReservationError;
         DeleteReservation = delete_reservation(user: &str as Text; id: ReservationId) -> (), ReservationError;
-        Reservations = reservations(user: &str as Text; queue: &str as [&] Text, id: Option<ReservationId>,
-            during: RangeInclusive<Timestamp>) -> Vec<ReservationReport>, ReservationError;
+        Reservation = reservation(user: &str as Text; queue: &str as [&] Text, id: ReservationId)
+            -> Option<ReservationReport> as Box<Option<ReservationReport>>, ReservationError;
+        Reservations = reservations(user: &str as Text; queue: &str as [&] Text, during: RangeInclusive<Timestamp>)
+            -> Vec<ReservationReport>, ReservationError;
     }
     MasterProtocol {
         Register = register_application_master(token: &AmRmToken as AmRmToken; request: RegisterRequest)

@@ -109,19 +109,27 @@ pub trait ClientProtocol {
     /// Gives a reservation up. Its applications fare as if it had ended.
     fn delete_reservation(&mut self, user: &str, id: ReservationId) -> CallResult<(), ReservationError>;
 
-    /// Lists a queue's reservations that may run at any time `during`, in order of id; or else only the one named.
+    /// Describes a reservation, if the queue's plan has it.
+    fn reservation(
+        &mut self,
+        user: &str,
+        queue: &str,
+        id: ReservationId,
+    ) -> CallResult<Option<ReservationReport>, ReservationError>;
+
+    /// Lists a queue's reservations that may run at any time `during`, in order of id.
     /// `Timestamp::ZERO..=Timestamp::MAX` lists all.
     fn reservations(
         &mut self,
         user: &str,
         queue: &str,
-        id: Option<ReservationId>,
         during: RangeInclusive<Timestamp>,
     ) -> CallResult<Vec<ReservationReport>, ReservationError>;
 }
 
 /// The reply to [`ClientProtocol::new_application`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct NewApplication {
     /// The id to submit under.
     pub id: ApplicationId,
@@ -129,6 +137,13 @@ pub struct NewApplication {
     pub maximum_allocation: Resource,
     /// The custom resources that the cluster counts.
     pub resource_types: ResourceTypes,
+}
+
+impl NewApplication {
+    /// The reply of a cluster with no custom resources.
+    pub fn new(id: ApplicationId, maximum_allocation: Resource) -> Self {
+        Self { id, maximum_allocation, resource_types: ResourceTypes::default() }
+    }
 }
 
 /// The ResourceManager has issued all its application ids, and needs a restart.

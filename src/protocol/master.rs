@@ -37,6 +37,7 @@ pub trait MasterProtocol {
 
 /// Where clients can reach an ApplicationMaster. The default says nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct RegisterRequest {
     /// Its host.
     pub host: Text,
@@ -48,6 +49,33 @@ pub struct RegisterRequest {
     /// first that an application registers last through all its attempts.
     #[serde(default)]
     pub constraints: BTreeMap<Text, Constraint>,
+}
+
+impl RegisterRequest {
+    /// Sets the host.
+    #[must_use]
+    pub fn host(self, host: impl Into<Text>) -> Self {
+        Self { host: host.into(), ..self }
+    }
+
+    /// Sets the port.
+    #[must_use]
+    pub fn port(self, port: u16) -> Self {
+        Self { port: Some(port), ..self }
+    }
+
+    /// Sets the tracking URL.
+    #[must_use]
+    pub fn tracking_url(self, url: impl Into<Text>) -> Self {
+        Self { tracking_url: url.into(), ..self }
+    }
+
+    /// Adds a constraint for a tag.
+    #[must_use]
+    pub fn constraint(mut self, tag: impl Into<Text>, constraint: Constraint) -> Self {
+        self.constraints.insert(tag.into(), constraint);
+        self
+    }
 }
 
 /// The reply to [`MasterProtocol::register_application_master`].
@@ -226,6 +254,7 @@ pub struct Answers {
 
 /// An ApplicationMaster's last word.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct FinishRequest {
     /// How the work went.
     pub status: FinalStatus,
@@ -245,6 +274,12 @@ impl FinishRequest {
     #[must_use]
     pub fn diagnostics(self, diagnostics: impl Into<Text>) -> Self {
         Self { diagnostics: diagnostics.into(), ..self }
+    }
+
+    /// Sets the tracking URL.
+    #[must_use]
+    pub fn tracking_url(self, url: impl Into<Text>) -> Self {
+        Self { tracking_url: url.into(), ..self }
     }
 }
 

@@ -113,11 +113,19 @@ impl NodeKeys {
 
 /// The reply to [`ResourceTracker::register_node_manager`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct NodeRegistrationResponse {
     /// The keys that sign tokens now.
     pub keys: NodeKeys,
     /// When the RM started. Container tokens from any other start are void.
     pub rm_started: Timestamp,
+}
+
+impl NodeRegistrationResponse {
+    /// Accepts a node.
+    pub const fn new(keys: NodeKeys, rm_started: Timestamp) -> Self {
+        Self { keys, rm_started }
+    }
 }
 
 /// Why a node may not join.

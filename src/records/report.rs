@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AmRmToken, ApplicationId, AttemptId, AttemptState, ContainerId, ExecutionType, NodeId, NodeState, Resource, Text,
-    Timestamp, lifecycle::named,
+    AmRmToken, ApplicationId, AttemptId, AttemptState, Container, ContainerId, ExecutionType, NodeId, NodeState,
+    Resource, Submission, Text, Timestamp, lifecycle::named,
 };
 
 named! {
@@ -52,6 +52,7 @@ named! {
 
 /// What a ResourceManager tells of an application.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ApplicationReport {
     /// Its id.
     pub id: ApplicationId,
@@ -97,8 +98,38 @@ pub struct ApplicationReport {
     pub master_token: Option<AmRmToken>,
 }
 
+impl ApplicationReport {
+    /// The report on an application that has just been submitted.
+    pub fn new(id: ApplicationId, user: impl Into<Text>, submission: &Submission, submitted: Timestamp) -> Self {
+        Self {
+            id,
+            name: submission.name.clone(),
+            user: user.into(),
+            queue: submission.queue.clone(),
+            priority: submission.priority.unwrap_or(0),
+            application_type: submission.application_type.clone(),
+            tags: submission.tags.clone(),
+            state: ApplicationState::New,
+            final_status: FinalStatus::Undefined,
+            diagnostics: Text::EMPTY,
+            progress: 0.0,
+            submitted,
+            launched: None,
+            finished: None,
+            expires: None,
+            attempt: None,
+            containers: 0,
+            used: Resource::ZERO,
+            memory_seconds: 0,
+            vcore_seconds: 0,
+            master_token: None,
+        }
+    }
+}
+
 /// What a ResourceManager tells of an attempt.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct AttemptReport {
     /// Its id.
     pub id: AttemptId,
@@ -116,8 +147,24 @@ pub struct AttemptReport {
     pub diagnostics: Text,
 }
 
+impl AttemptReport {
+    /// An attempt with nothing known of its ApplicationMaster.
+    pub const fn new(id: AttemptId, state: AttemptState) -> Self {
+        Self {
+            id,
+            state,
+            master_container: None,
+            host: Text::EMPTY,
+            port: None,
+            tracking_url: Text::EMPTY,
+            diagnostics: Text::EMPTY,
+        }
+    }
+}
+
 /// What a ResourceManager tells of a live container.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ContainerReport {
     /// Its id.
     pub id: ContainerId,
@@ -133,8 +180,23 @@ pub struct ContainerReport {
     pub created: Timestamp,
 }
 
+impl ContainerReport {
+    /// The report on `container`.
+    pub fn new(container: &Container, created: Timestamp) -> Self {
+        Self {
+            id: container.id,
+            node: container.node.clone(),
+            resource: container.resource.clone(),
+            priority: container.priority,
+            execution_type: container.execution_type,
+            created,
+        }
+    }
+}
+
 /// What a ResourceManager tells of a node label.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct LabelReport {
     /// Its name.
     pub name: Text,
@@ -144,8 +206,16 @@ pub struct LabelReport {
     pub hosts: Vec<Text>,
 }
 
+impl LabelReport {
+    /// A label that no host has.
+    pub fn new(name: impl Into<Text>, is_exclusive: bool) -> Self {
+        Self { name: name.into(), is_exclusive, hosts: Vec::new() }
+    }
+}
+
 /// What a ResourceManager tells of a node.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct NodeReport {
     /// Its id.
     pub id: NodeId,
@@ -165,8 +235,25 @@ pub struct NodeReport {
     pub health_report: Text,
 }
 
+impl NodeReport {
+    /// A running, empty node with no label.
+    pub fn new(id: NodeId, rack: impl Into<Text>, capacity: Resource) -> Self {
+        Self {
+            id,
+            rack: rack.into(),
+            label: Text::EMPTY,
+            state: NodeState::Running,
+            capacity,
+            used: Resource::ZERO,
+            containers: 0,
+            health_report: Text::EMPTY,
+        }
+    }
+}
+
 /// What a ResourceManager tells of a queue.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct QueueInfo {
     /// Its full name.
     pub name: Text,
@@ -184,4 +271,20 @@ pub struct QueueInfo {
     pub may_submit: bool,
     /// Whether they let the caller manage other users' applications in it.
     pub may_administer: bool,
+}
+
+impl QueueInfo {
+    /// An empty leaf that is open to the caller.
+    pub fn new(name: impl Into<Text>) -> Self {
+        Self {
+            name: name.into(),
+            used: Resource::ZERO,
+            pending: Resource::ZERO,
+            children: Vec::new(),
+            guarantee: None,
+            maximum: None,
+            may_submit: true,
+            may_administer: true,
+        }
+    }
 }

@@ -101,6 +101,7 @@ pub enum StageOrder {
 
 /// What a ResourceManager tells of a reservation.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ReservationReport {
     /// Its id.
     pub id: ReservationId,
@@ -112,6 +113,18 @@ pub struct ReservationReport {
     pub definition: ReservationDefinition,
     /// What is set aside, in order of time.
     pub bookings: Vec<Booking>,
+}
+
+impl ReservationReport {
+    /// A reservation with no bookings yet.
+    pub fn new(
+        id: ReservationId,
+        user: impl Into<Text>,
+        accepted: Timestamp,
+        definition: ReservationDefinition,
+    ) -> Self {
+        Self { id, user: user.into(), accepted, definition, bookings: Vec::new() }
+    }
 }
 
 /// An amount that is set aside for a time.

@@ -212,14 +212,22 @@ impl ClientProtocol for RmAt<'_> {
         Ok(self.serve(|rm| rm.delete_reservation(user, id))?)
     }
 
+    fn reservation(
+        &mut self,
+        user: &str,
+        queue: &str,
+        id: ReservationId,
+    ) -> CallResult<Option<ReservationReport>, ReservationError> {
+        Ok(self.serve(|rm| rm.report_reservation(user, queue, id))?)
+    }
+
     fn reservations(
         &mut self,
         user: &str,
         queue: &str,
-        id: Option<ReservationId>,
         during: RangeInclusive<Timestamp>,
     ) -> CallResult<Vec<ReservationReport>, ReservationError> {
-        Ok(self.serve(|rm| rm.list_reservations(user, queue, id, &during))?)
+        Ok(self.serve(|rm| rm.list_reservations(user, queue, &during))?)
     }
 }
 

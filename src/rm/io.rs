@@ -37,6 +37,7 @@ pub enum RmOutput {
 
 /// An order to call [`start_containers`](crate::protocol::ContainerManager::start_containers) for an ApplicationMaster.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct LaunchMaster {
     /// Whose ApplicationMaster it is.
     pub attempt: AttemptId,
@@ -46,6 +47,13 @@ pub struct LaunchMaster {
     pub nm_token: NmToken,
     /// What to run, with the attempt's token added.
     pub launch: Launch,
+}
+
+impl LaunchMaster {
+    /// The order to run `launch` in `container`, for that container's attempt.
+    pub const fn new(container: Container, nm_token: NmToken, launch: Launch) -> Self {
+        Self { attempt: container.id.attempt(), container, nm_token, launch }
+    }
 }
 
 /// An order to call [`stop_containers`](crate::protocol::ContainerManager::stop_containers) for an ApplicationMaster.
@@ -130,6 +138,7 @@ pub enum Grace {
 
 /// Something that a [`ResourceManager`](super::ResourceManager) is waiting for.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Timer {
     /// What for.
     pub kind: TimerKind,

@@ -158,21 +158,28 @@ impl ResourceManager {
         Ok(())
     }
 
+    pub(super) fn report_reservation(
+        &self,
+        user: &str,
+        queue: &str,
+        id: ReservationId,
+    ) -> Result<Option<ReservationReport>> {
+        let (_, path) = self.find_plan(queue)?;
+        self.check_reservation_access(user, &path, Some(id), |rules| &rules.listers)?;
+        Ok(self.reservation(&path, id).map(|found| self.describe_reservation(id, found)))
+    }
+
     pub(super) fn list_reservations(
         &self,
         user: &str,
         queue: &str,
-        id: Option<ReservationId>,
         during: &RangeInclusive<Timestamp>,
     ) -> Result<Vec<ReservationReport>> {
         let plan = self.find_plan(queue)?;
         if during.is_empty() {
             return Err(ReservationError::Invalid("the time to list ends before it starts".into()));
         }
-        self.check_reservation_access(user, &plan.1, id, |rules| &rules.listers)?;
-        if let Some(id) = id {
-            return Ok(Vec::from_iter(self.reservation(&plan.1, id).map(|found| self.describe_reservation(id, found))));
-        }
+        self.check_reservation_access(user, &plan.1, None, |rules| &rules.listers)?;
         let overlaps =
             |wanted: &ReservationDefinition| wanted.arrival <= *during.end() && wanted.deadline > *during.start();
         let all = self.plans.by_queue.get(&plan.1).into_iter().flat_map(|plan| plan.iter());

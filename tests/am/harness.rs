@@ -76,16 +76,9 @@ fn a_restart_keeps_saved_state_and_started_containers() {
 #[test]
 fn node_updates_and_kills_reach_the_master() {
     let mut harness = Harness::new(Probe::default());
-    harness.update_node(NodeReport {
-        id: NodeId::new("n1", 8041),
-        rack: "/r1".into(),
-        state: NodeState::Unhealthy,
-        capacity: GB,
-        used: Resource::ZERO,
-        containers: 0,
-        health_report: "disks".into(),
-        label: Default::default(),
-    });
+    let mut node = NodeReport::new(NodeId::new("n1", 8041), "/r1", GB);
+    node.state = NodeState::Unhealthy;
+    harness.update_node(node);
     harness.kill();
     assert!(matches!(harness.master().seen[..], [Seen::Start, Seen::Nodes(1), Seen::Shutdown(_)]));
     assert_eq!((harness.exit_status(), harness.outcome()), (Some(ExitStatus(1)), None));

@@ -116,7 +116,7 @@ fn a_release_that_the_rm_refuses_is_dropped() {
 fn a_first_attempt_carries_on_when_its_registrations_reply_was_lost() {
     let mut wire = Wire::unregistered(Probe::wanting(1), FIRST);
     let RmCall::Register { request, .. } = wire.call().1 else { panic!("it should register") };
-    assert_eq!(request, RegisterRequest { host: "n0".into(), ..RegisterRequest::default() });
+    assert_eq!(request, RegisterRequest::default().host("n0"));
     wire.answer(RmReply::Register(Err(RegisterError::AlreadyRegistered(FIRST).into())));
     wire.send(action(|_, cx| assert_eq!(cx.maximum(), None)));
     assert_eq!(totals(&wire.allocate(nothing())), [(0, 1)]);

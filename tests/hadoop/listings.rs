@@ -31,8 +31,7 @@ fn case_11_a_reservation_is_submitted_listed_used_and_deleted(target: &Target) {
     eventually(|| yarn.submit_reservation("alice", id, "plan", wanting(2)).ok());
     assert_eq!(yarn.submit_reservation("alice", id, "plan", wanting(3)), Err(ReservationError::Exists(id).into()));
     assert_eq!(yarn.update_reservation("alice", id, wanting(3)), Ok(()));
-    let [report] =
-        yarn.reservations("alice", "plan", Some(id), Timestamp::ZERO..=Timestamp::MAX).unwrap().try_into().unwrap();
+    let report = yarn.reservation("alice", "plan", id).unwrap().unwrap();
     assert_eq!((report.id, &*report.user, &report.definition), (id, "alice", &wanting(3)));
     let [booking] = report.bookings.try_into().unwrap();
     assert_eq!((booking.resource, booking.until.since(booking.from)), (Resource::new(3072, 3), minutes(30)));
@@ -41,7 +40,7 @@ fn case_11_a_reservation_is_submitted_listed_used_and_deleted(target: &Target) {
     eventually(|| yarn.queue_info("alice", &leaf).unwrap());
     let application = yarn.submit(Submission::new("reserved").unmanaged().queue("root.plan").reservation(id)).unwrap();
 
-    let within = ApplicationFilter { queues: vec![leaf.into()], ..Default::default() };
+    let within = ApplicationFilter::default().queue(leaf);
     eventually(|| (yarn.applications("alice", within.clone()).unwrap().first()?.id == application).then_some(()));
     yarn.kill(application).unwrap();
     assert_eq!(yarn.delete_reservation("alice", id), Ok(()));
@@ -55,12 +54,12 @@ fn applications_are_filtered_and_their_lifetimes_changed(target: &Target) {
     let mut submission = Submission::new("listed").unmanaged().lifetime(minutes(60));
     (submission.tags, submission.application_type) = (vec!["red".into()], "LISTED".into());
     let id = yarn.submit(submission).unwrap();
-    let filter = ApplicationFilter { tags: vec!["red".into()], types: vec!["listed".into()], ..Default::default() };
-    let accepted = ApplicationFilter { states: vec![ApplicationState::Accepted], ..filter.clone() };
+    let filter = ApplicationFilter::default().tag("red").application_type("listed");
+    let accepted = filter.clone().state(ApplicationState::Accepted);
     let [report] = eventually(|| yarn.applications("alice", accepted.clone()).unwrap().try_into().ok());
     // Hadoop reads its clock for each of the two.
     assert_eq!((report.id, (report.expires.unwrap() + secs(30)).since(report.submitted).as_secs() / 60), (id, 60));
-    let earlier = ApplicationFilter { submitted: Some(Timestamp::ZERO..=report.submitted - minutes(1)), ..filter };
+    let earlier = filter.submitted(Timestamp::ZERO..=report.submitted - minutes(1));
     assert_eq!(yarn.applications("alice", earlier), Ok(Vec::new()));
 
     let later = report.submitted + minutes(90);

@@ -33,16 +33,10 @@ pub(crate) fn framework(description: Description) -> Framework {
 
 /// A node with room for many tasks, and with `free` of its `total` GPUs unused.
 pub(crate) fn node(host: &str, free: i64, total: i64) -> NodeReport {
-    NodeReport {
-        id: NodeId::new(host, 8041),
-        rack: "/default-rack".into(),
-        label: "".into(),
-        state: NodeState::Running,
-        capacity: Resource::new(65_536, 64).with(Needs::GPU, total),
-        used: Resource::ZERO.with(Needs::GPU, total - free),
-        containers: 0,
-        health_report: "".into(),
-    }
+    let capacity = Resource::new(65_536, 64).with(Needs::GPU, total);
+    let mut node = NodeReport::new(NodeId::new(host, 8041), "/default-rack", capacity);
+    node.used = Resource::ZERO.with(Needs::GPU, total - free);
+    node
 }
 
 pub(crate) struct Rig {

@@ -115,13 +115,13 @@ fn the_same_ports_put_a_roles_tasks_on_different_nodes() {
 
 #[test]
 fn only_usable_nodes_of_the_roles_partition_are_named() {
-    let labelled = |host, label: &str| NodeReport { label: label.into(), ..node(host, 1, 1) };
-    let nodes = [
-        labelled("master", "queue"),
-        labelled("A", ""),
-        labelled("B", "ssd"),
-        NodeReport { state: NodeState::Lost, ..labelled("C", "ssd") },
-    ];
+    let labelled = |host, label: &str| {
+        let mut node = node(host, 1, 1);
+        node.label = label.into();
+        node
+    };
+    let mut nodes = [labelled("master", "queue"), labelled("A", ""), labelled("B", "ssd"), labelled("C", "ssd")];
+    nodes[3].state = NodeState::Lost;
     for (label, expected) in [(Some("ssd"), "B"), (Some(""), "A"), (None, "master")] {
         let mut description = needing(small().gpus(1));
         description.parameters.task_node_label = label.map(Into::into);

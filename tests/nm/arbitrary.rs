@@ -207,9 +207,7 @@ impl Host {
                 let reply = match (step, request) {
                     (Step::Answer(answer), RmCall::Heartbeat { .. }) => RmReply::Heartbeat(Ok(answer)),
                     (Step::Answer(_), RmCall::UnregisterNode { .. }) => RmReply::UnregisterNode(Ok(())),
-                    (Step::Answer(_), _) => {
-                        RmReply::RegisterNode(Ok(NodeRegistrationResponse { keys: keys(0), rm_started: START }))
-                    }
+                    (Step::Answer(_), _) => RmReply::RegisterNode(Ok(NodeRegistrationResponse::new(keys(0), START))),
                     _ => request.undelivered(Undelivered::Unknown(Text::EMPTY)),
                 };
                 nm.handle_input(*now, NmInput::RmReply { call: *call, reply });

@@ -138,7 +138,7 @@ impl Rig {
     /// Accepts the registration that the node has sent.
     pub(crate) fn admit(&mut self, serial: u64, rm_started: Timestamp) -> NodeRegistration {
         let Some((call, RmCall::RegisterNode { registration })) = self.call() else { panic!("no registration") };
-        self.reply(call, RmReply::RegisterNode(Ok(NodeRegistrationResponse { keys: keys(serial), rm_started })));
+        self.reply(call, RmReply::RegisterNode(Ok(NodeRegistrationResponse::new(keys(serial), rm_started))));
         registration
     }
 

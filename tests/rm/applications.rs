@@ -80,12 +80,7 @@ fn a_report_shows_what_the_master_said_and_what_it_used() {
     submission.application_type = "a type of more than twenty characters".into();
     rig.submit(submission);
     let mut master = rig.launch();
-    let address = RegisterRequest {
-        host: "n1".into(),
-        port: Some(80),
-        tracking_url: "http://n1/a".into(),
-        ..RegisterRequest::default()
-    };
+    let address = RegisterRequest::default().host("n1").port(80).tracking_url("http://n1/a");
     rig.register_application_master(&master.token, address).unwrap();
     let task = rig.task(&mut master, "n1");
 

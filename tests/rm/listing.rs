@@ -17,7 +17,7 @@ fn a_stranger_is_told_little_of_an_application_or_nothing() {
     let mut rig = Rig::with(config().checks_access(true).administrators(AccessList::from("root")), &["n1"]);
     let app = rig.start(job()).app();
     let mut list = |user, only_viewable| {
-        rig.applications(user, ApplicationFilter { only_viewable, ..Default::default() }).unwrap()
+        rig.applications(user, ApplicationFilter::default().only_viewable(only_viewable)).unwrap()
     };
     assert_eq!(list(USER, true)[0].containers, 1);
     assert_eq!(list("mallory", true), []);
@@ -35,10 +35,10 @@ fn applications_are_filtered_by_their_times_and_cut_to_a_limit() {
     });
     rig.kill_application(USER, apps[0]).unwrap();
     let mut list = |filter| Vec::from_iter(rig.applications(USER, filter).unwrap().iter().map(|report| report.id));
-    let late = Some(START + secs(20)..=Timestamp::MAX);
-    assert_eq!(list(ApplicationFilter { submitted: late.clone(), ..Default::default() }), apps[1..]);
-    assert_eq!(list(ApplicationFilter { finished: late, ..Default::default() }), apps[..1]);
-    assert_eq!(list(ApplicationFilter { limit: Some(2), ..Default::default() }), apps[..2]);
+    let late = START + secs(20)..=Timestamp::MAX;
+    assert_eq!(list(ApplicationFilter::default().submitted(late.clone())), apps[1..]);
+    assert_eq!(list(ApplicationFilter::default().finished(late)), apps[..1]);
+    assert_eq!(list(ApplicationFilter::default().limit(2)), apps[..2]);
 }
 
 #[test]

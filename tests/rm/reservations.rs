@@ -52,7 +52,7 @@ fn reserve(rig: &mut Rig, wanted: ReservationDefinition) -> CallResult<Reservati
 }
 
 fn listed(rig: &mut Rig) -> Vec<ReservationReport> {
-    rig.reservations(USER, "root.plan", None, Timestamp::ZERO..=Timestamp::MAX).unwrap()
+    rig.reservations(USER, "root.plan", Timestamp::ZERO..=Timestamp::MAX).unwrap()
 }
 
 #[test]

@@ -35,7 +35,7 @@ fn a_tracking_url_that_could_not_be_stored_is_refused() {
     let mut rig = Rig::new();
     let master = rig.start(job());
     let tracking_url = "u".repeat(UrlTooLong::LIMIT + 1).into();
-    let request = FinishRequest { tracking_url, ..FinishRequest::new(FinalStatus::Succeeded) };
+    let request = FinishRequest::new(FinalStatus::Succeeded).tracking_url(tracking_url);
     let refused = refusal(rig.finish_application_master(&master.token, request));
     assert_eq!(refused, UrlTooLong(UrlTooLong::LIMIT + 1).into());
     rig.finish(&master, FinalStatus::Succeeded);

@@ -125,6 +125,7 @@ impl Job {
 
 /// How a job asks for its tasks. A task that does not succeed is asked for again, without limit.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum JobKind {
     /// All maps at once, at priority 20. When they have succeeded, all reduces, at priority 10.
     MapReduce,

@@ -52,6 +52,7 @@ pub struct ShellCounts {
 
 /// What a [`ShellMaster`] tells the outside.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ShellNotice {
     /// A node has accepted a container's start.
     Started {

@@ -87,7 +87,12 @@ impl Stage {
         let (id, user) =
             (step.reservation.map(|name| self.reservation_id(name)), step.user.as_deref().unwrap_or(DEFAULT_USER));
         let during = START + millis(step.from)..=step.until.map_or(Timestamp::MAX, |until| START + millis(until));
-        let Some(reports) = seen.reply(self.rm.at(self.now).reservations(user, &step.queue, id, during)) else {
+        // Hadoop has one call for both, which checks the times even beside an id.
+        let found = match id.filter(|_| !during.is_empty()) {
+            Some(id) => self.rm.at(self.now).reservation(user, &step.queue, id).map(Vec::from_iter),
+            None => self.rm.at(self.now).reservations(user, &step.queue, during),
+        };
+        let Some(reports) = seen.reply(found) else {
             return;
         };
         let listed = reports.into_iter().map(|report| {

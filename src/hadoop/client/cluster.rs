@@ -1,6 +1,6 @@
 //! The client protocol's calls about the cluster: nodes, queues, labels, profiles and reservations.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::RangeInclusive};
 
 use super::{
     channel::{Answer, Channel},
@@ -13,7 +13,7 @@ use crate::{
         wire::Class,
     },
     protocol::{CallResult, ReservationError, RmCall, RmReply},
-    records::{LabelReport, QueueInfo, ReservationId, ReservationReport, Text},
+    records::{LabelReport, QueueInfo, ReservationId, ReservationReport, Text, Timestamp},
 };
 
 /// `None` if the call is not one of these.
@@ -47,14 +47,12 @@ pub(super) fn send(channel: &mut Channel, call: &RmCall) -> Option<RmReply> {
         RmCall::DeleteReservation { user, id } => {
             RmReply::DeleteReservation(by(channel, user).plan(Some(*id), "", &pb::Unreserve { id: id.write() }, Ok))
         }
-        RmCall::Reservations { user, queue, id, during } => {
-            let (named, from, until) = (id.map(|id| id.to_string()), during.start().write(), during.end().write());
-            let request = pb::GetReservations { queue: queue.to_string(), id: named, from, until, with_bookings: true };
-            RmReply::Reservations(by(channel, user).plan(*id, queue, &request, |it| {
-                let mut reports: Vec<ReservationReport> = read(it.reports)?;
-                reports.sort_by_key(|report| report.id);
-                Ok(reports)
-            }))
+        RmCall::Reservation { user, queue, id } => {
+            let found = by(channel, user).reservations(queue, Some(*id), &(Timestamp::ZERO..=Timestamp::MAX));
+            RmReply::Reservation(found.map(|mut found| Box::new(found.pop())))
+        }
+        RmCall::Reservations { user, queue, during } => {
+            RmReply::Reservations(by(channel, user).reservations(queue, None, during))
         }
         _ => return None,
     })
@@ -69,6 +67,21 @@ impl Client<'_> {
         answer: impl Answer<M, T>,
     ) -> CallResult<T, ReservationError> {
         self.channel.ask(&self.caller(), request, answer, |thrown| Some(refusals::reservation(thrown, id, queue)))
+    }
+
+    fn reservations(
+        &mut self,
+        queue: &str,
+        id: Option<ReservationId>,
+        during: &RangeInclusive<Timestamp>,
+    ) -> CallResult<Vec<ReservationReport>, ReservationError> {
+        let (named, from, until) = (id.map(|id| id.to_string()), during.start().write(), during.end().write());
+        let request = pb::GetReservations { queue: queue.to_string(), id: named, from, until, with_bookings: true };
+        self.plan(id, queue, &request, |it| {
+            let mut reports: Vec<ReservationReport> = read(it.reports)?;
+            reports.sort_by_key(|report| report.id);
+            Ok(reports)
+        })
     }
 
     /// The queue, if there is one, and then perhaps all those below it.

@@ -78,7 +78,11 @@ pub(super) fn serve(method: &str, call: Call, user: &str, shared: &Shared) -> Re
             let id = id.map_err(|why| RpcError::malformed("the reservation's id", why))?;
             // A negative end is none.
             let during = read(it.from.max(0))?..=read(it.until).unwrap_or(Timestamp::MAX);
-            let mut reports = rm.reservations(user, &it.queue, id, during)?.write();
+            let found = match id.filter(|_| !during.is_empty()) {
+                Some(id) => Vec::from_iter(rm.reservation(user, &it.queue, id)?),
+                None => rm.reservations(user, &it.queue, during)?,
+            };
+            let mut reports = found.write();
             reports.iter_mut().filter(|_| !it.with_bookings).for_each(|report| report.bookings.clear());
             Ok(pb::Reservations { reports })
         }),

@@ -103,7 +103,7 @@ impl FairConfig {
     /// - Demand and shares are fresh on every offer, which grants all that fits. An ask that does not fit does not
     ///   block its application's later ones.
     /// - An application goes into the queue that it names, which is made if need be.
-    /// - CapacityPreemption, if it is turned on, counts every resource type, and takes only what a waiting ask can use.
+    /// - Preemption, if it is turned on, counts every resource type, and takes only what a waiting ask can use.
     pub fn drf() -> Self {
         Self { is_standalone: true, ..Self::default() }
             .default_order(Order::Drf)
