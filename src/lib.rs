@@ -10,6 +10,7 @@
 //! | Run it with real processes | `local` (feature `local`) |
 //! | Run it on real YARN, or stand in for YARN in Java tests | `hadoop` (feature `hadoop`) |
 //! | Use queues and fair sharing in your own scheduler, or write a policy | [`scheduler`] |
+//! | Replay a trace against other settings | `replay` (feature `replay`) |
 //! | Embed the RM or NM in a host of your own | the loop below, [`rm`] and [`nm`] |
 //!
 //! # The loop
@@ -69,7 +70,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The example `step_by_step` drives all three machines in this way.
+//! The example `step_by_step` drives all three machines in this way. Output enums are exhaustive, so that a host cannot
+//! overlook a new kind of work. Records that YARN may extend are not: make one with `new` or `default`, then set its
+//! fields.
 //!
 //! # Features
 //!

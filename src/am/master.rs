@@ -7,6 +7,35 @@ use crate::records::{Container, ContainerStatus, NodeReport, Text, UpdateKind};
 ///
 /// The AM names each thing that it wants to run, a *task*, and [requests](Context::request) a container for it. The
 /// task is then *live* until its one call of [`on_ended`](Self::on_ended). Callbacks never nest, and must not block.
+///
+/// ```
+/// use worsted::am::{ApplicationMaster, Context, Ended};
+/// use worsted::records::{Container, FinalStatus, Launch, Resource, Submission, minutes};
+///
+/// /// Runs one task until it succeeds.
+/// struct Once;
+///
+/// impl ApplicationMaster for Once {
+///     type Task = ();
+///     type Message = ();
+///     type Notice = ();
+///
+///     fn on_start(&mut self, cx: &mut Context<Self>) {
+///         cx.request((), Resource::new(2048, 1));
+///     }
+///     fn on_granted(&mut self, cx: &mut Context<Self>, (): (), container: &Container) {
+///         cx.start(container.id, Launch::command("sleep 5"));
+///     }
+///     fn on_ended(&mut self, cx: &mut Context<Self>, (): (), end: Ended) {
+///         if end.is_success() { cx.finish(FinalStatus::Succeeded, "") } else { self.on_start(cx) }
+///     }
+/// }
+///
+/// let mut cluster = worsted::sim::Cluster::builder().build()?;
+/// let app = cluster.submit(Submission::new("once"), |_attempt| Once)?;
+/// assert_eq!(cluster.wait(app, minutes(1))?.final_status, FinalStatus::Succeeded);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[allow(unused_variables, reason = "the names of a defaulted method's arguments document it")]
 pub trait ApplicationMaster: Sized + Send + 'static {
     /// The AM's name for a task, which comes back with every event about it.

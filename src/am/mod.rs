@@ -6,6 +6,8 @@
 //! | As a raw machine | [`RawMaster`] | full control of the protocol, mistakes included |
 //! | By hand | [`MasterProtocol`] and [`ContainerManager`] | logic that has its own loop |
 //!
+//! A [`Harness`] tests callbacks with no cluster, and [`sim`](crate::sim) tests all three on one.
+//!
 //! [`MasterProtocol`]: crate::protocol::MasterProtocol
 //! [`ContainerManager`]: crate::protocol::ContainerManager
 

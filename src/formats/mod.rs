@@ -1,4 +1,12 @@
 //! Readers for text formats.
+//!
+//! | To read | Use |
+//! |---|---|
+//! | A cluster's configuration folder, or one scheduler's file | [`Site`] |
+//! | Settings that are not in files | [`Properties`], then [`capacity::read`] or [`fair::read`] |
+//! | A framework's description | [`framework::read`] |
+//! | A script of calls | [`script::Player`] |
+//! | A workload | `trace::TraceReader` (feature `replay`) |
 
 pub mod capacity;
 pub mod fair;

@@ -26,6 +26,16 @@ pub(super) const MAX_NODES: usize = 100_000;
 pub(super) type PolicyFactory = Box<dyn FnMut() -> Box<dyn Policy> + Send>;
 
 /// Settings for a [`Cluster`]. Mistakes in them are reported by [`build`](Self::build).
+///
+/// ```
+/// use worsted::records::{Resource, secs};
+/// use worsted::{rm::RmConfig, scheduler::Fair, sim::Cluster};
+///
+/// let builder = Cluster::builder().nodes(4, Resource::new(8192, 8)).racks(2).policy(Fair::default);
+/// let cluster = builder.rm_config(RmConfig::default().node_expiry(secs(30))).build()?;
+/// assert_eq!(cluster.nodes().len(), 4);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[must_use]
 pub struct Builder<P: Platform> {
     groups: Vec<Group>,

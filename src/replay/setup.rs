@@ -29,6 +29,7 @@ pub(super) enum Queues {
 }
 
 /// A workload, and the cluster to run it on. The same settings always give the same [`Report`].
+/// The [module](super) has an example.
 #[must_use]
 pub struct Replay {
     pub(super) trace: Trace,

@@ -104,10 +104,10 @@ pub enum Action<W, J> {
 #[non_exhaustive]
 pub enum JobError {
     /// No worker has this id.
-    #[error("there is no such worker")]
+    #[error("there is no such worker: it was never added, or has been removed")]
     UnknownWorker,
     /// No job has this id.
-    #[error("there is no such job")]
+    #[error("there is no such job: it was never added, or has been removed")]
     UnknownJob,
     /// A worker or job has this id already.
     #[error("a worker or job with this id has been added already")]

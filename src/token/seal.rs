@@ -24,7 +24,7 @@ type Word = [u8; WORD];
 
 impl KeyId {
     /// The key that a token's bytes name. That proves nothing until the token is verified.
-    pub fn of_token(bytes: &[u8]) -> Option<Self> {
+    pub(crate) fn of_token(bytes: &[u8]) -> Option<Self> {
         bytes.get(1..)?.first_chunk().copied().map(Self)
     }
 }

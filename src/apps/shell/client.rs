@@ -106,7 +106,7 @@ impl ShellClient {
     }
 
     /// Until when a poll does nothing but look for the outcome.
-    pub fn quiet_until(&self) -> Timestamp {
+    pub(crate) fn quiet_until(&self) -> Timestamp {
         if self.killing { Timestamp::ZERO } else { self.deadline.unwrap_or(Timestamp::MAX) }
     }
 

@@ -82,7 +82,7 @@ pub fn read(
 }
 
 /// Names the property, file and line that an error of a configuration from `properties` is about.
-pub fn locate(properties: &Properties, error: &CapacityError) -> SettingError {
+pub(super) fn locate(properties: &Properties, error: &CapacityError) -> SettingError {
     let own = format!("{PREFIX}{}", error.property());
     // The setting can also be a shared template's, one that is inherited, or the absence of one.
     let shared = own.replace(".leaf-template.", ".template.").replace(".parent-template.", ".template.");

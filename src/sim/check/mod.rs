@@ -38,6 +38,16 @@ use crate::{
 ///
 /// A virtual [`Cluster`](super::Cluster) has one built in. Make your own only for events from another host. Its memory
 /// follows the live applications, asks and containers, and it keeps the first 100 findings of each kind.
+///
+/// ```
+/// use worsted::{apps::shell::ShellJob, sim::Checker, sim::Cluster};
+///
+/// let (mut cluster, mut checker) = (Cluster::builder().build()?, Checker::default());
+/// cluster.run_shell(ShellJob::command("exit 0").build()?, |_notice| {})?;
+/// cluster.events().for_each(|event| checker.observe(event));
+/// assert_eq!(checker.findings(cluster.elapsed()), []);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, Default)]
 pub struct Checker {
     watches: Map<ApplicationId, Watch>,
