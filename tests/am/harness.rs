@@ -2,7 +2,7 @@
 
 use worsted::{
     am::{Harness, HarnessError, TaskState, Why},
-    records::{ExitStatus, Launch, NodeId, NodeReport, NodeState, Resource},
+    records::{ExitStatus, Launch, NodeId, NodeReport, NodeState},
 };
 
 use crate::probe::*;

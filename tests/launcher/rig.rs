@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use worsted::{
     am::Harness,
     apps::launcher::{Description, Framework, Launcher, Needs, Notice, Outcome, Role, TaskState, TaskStatus, Try},
-    records::{ContainerId, ExitStatus, Launch, NodeId, NodeReport, NodeState, Resource},
+    records::{ContainerId, ExitStatus, Launch, NodeId, NodeReport, Resource},
 };
 
 /// The name of the role, where there is one.

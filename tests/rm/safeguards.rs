@@ -34,7 +34,7 @@ fn an_id_that_someone_has_guessed_is_not_issued() {
 fn a_tracking_url_that_could_not_be_stored_is_refused() {
     let mut rig = Rig::new();
     let master = rig.start(job());
-    let tracking_url = "u".repeat(UrlTooLong::LIMIT + 1).into();
+    let tracking_url = "u".repeat(UrlTooLong::LIMIT + 1);
     let request = FinishRequest::new(FinalStatus::Succeeded).tracking_url(tracking_url);
     let refused = refusal(rig.finish_application_master(&master.token, request));
     assert_eq!(refused, UrlTooLong(UrlTooLong::LIMIT + 1).into());

@@ -32,6 +32,7 @@ pub(super) fn show(output: &mut Output, notice: ShellNotice) {
             let failures = if failed > 0 { format!(", {failed} failed") } else { String::new() };
             say(format_args!("{completed} of {desired} done{failures}"));
         }
+        _ => {}
     }
 }
 
