@@ -24,7 +24,7 @@ pub(crate) const NOT_RUN: ExitStatus = ExitStatus(-1);
 
 pub(super) struct Node {
     pub(super) id: NodeId,
-    config: NmConfig,
+    config: Box<NmConfig>,
     /// The rack that it registered in.
     pub(super) rack: Text,
     /// `None` while the node is down.
@@ -49,7 +49,7 @@ impl Node {
         let (rack, alarm, folders, cuts, said) = Default::default();
         Self {
             id,
-            config,
+            config: Box::new(config),
             rack,
             machine: None,
             suspended: None,
@@ -135,7 +135,7 @@ impl<P: Platform> Cluster<P> {
 
     pub(super) fn start_node(&mut self, index: usize) {
         let node = &mut self.nodes[index];
-        let (config, now) = (node.config.clone(), self.now);
+        let (config, now) = (NmConfig::clone(&node.config), self.now);
         let mut machine = match &mut self.own_nm {
             None => Server::Ours(NodeManager::new(config, now)),
             Some(make) => {

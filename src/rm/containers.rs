@@ -80,14 +80,20 @@ impl ResourceManager {
     pub(super) fn containers_exited(&mut self, node: NodeRef, statuses: Vec<ContainerStatus>) {
         // All are looked up first, so that the processor waits for their memory once and not for each in turn.
         let (books, here) = (self.books(), self.nodes[node].key);
-        let find =
-            |id| books.find_container(id).and_then(|key| Some((key, Some(books.container(key)?.node()) == here)));
-        let found: SmallVec<[_; 32]> = statuses.iter().map(|status| find(status.id)).collect();
+        let mut found = SmallVec::<[_; 32]>::from_elem((None, false), statuses.len());
+        for ((key, _), status) in found.iter_mut().zip(&statuses) {
+            *key = books.find_container(status.id);
+        }
+        for (key, is_here) in &mut found {
+            let Some(container) = key.and_then(|key| books.container(key)) else { continue };
+            *is_here = Some(container.node()) == here;
+            key.take_if(|_| !container.is_live() & !*is_here);
+        }
         for (status, found) in statuses.into_iter().zip(found) {
             let ended = match found {
-                Some((key, true)) => self.scheduler.vacate(key),
-                Some((key, false)) => self.scheduler.end_container(key),
-                None => None,
+                (Some(key), true) => self.scheduler.vacate(key),
+                (Some(key), false) => self.scheduler.end_container(key),
+                (None, _) => None,
             };
             match &ended {
                 Some(ended) => self.conclude(ended, Trigger::Finished, status),

@@ -22,6 +22,8 @@ pub(super) struct Leases {
     /// The host's number for each holder that has not been recalled.
     held: SecondaryMap<NodeRef, usize>,
     recalled: Vec<usize>,
+    /// The node that each holder last spoke for, which spares looking up its name.
+    nodes: Vec<NodeRef>,
     /// Holders that are draining. Any change may be the one that ends that.
     draining: Vec<NodeRef>,
     /// The keys that the holders have.
@@ -93,7 +95,12 @@ impl ResourceManager {
         holder: usize,
         beat: NodeBeat<'_, impl Iterator<Item = (ContainerId, ContainerState)>>,
     ) -> Option<NodeLease> {
+        if self.leases.nodes.len() <= holder {
+            self.leases.nodes.resize(holder + 1, NodeRef::default());
+        }
+        self.likely_node = self.leases.nodes[holder];
         let node = self.active_node(beat.node)?;
+        (self.leases.nodes[holder], self.likely_node) = (node, node);
         let (record, talk) = (&self.nodes[node], &self.nodes[node].talk);
         let is_in_step = talk.response_id == beat.response_id && beat.keys == self.newest_node_keys();
         // With opportunistic containers, every heartbeat counts in the ranking of the nodes.
@@ -159,6 +166,7 @@ impl ResourceManager {
     /// Ends a lease that stood for `count` heartbeats, the last of them at `last`.
     pub(crate) fn end_node_lease(&mut self, lease: NodeLease, count: u64, last: Timestamp) {
         self.leases.held.remove(lease.node);
+        self.likely_node = lease.node;
         // The timer is gone if the node has been retired meanwhile.
         if self.silent_nodes.resume(lease.node, last) {
             let talk = &mut self.nodes[lease.node].talk;

@@ -45,6 +45,8 @@ pub struct ResourceManager {
     pub(super) nodes: SlotMap<NodeRef, Node>,
     /// Each node's latest record. No id leaves, so its index is its [`NodeNumber`](super::footprint::NodeNumber).
     pub(super) nodes_by_id: Map<NodeId, NodeRef>,
+    /// The node whose lease was last asked for or ended, and so the likeliest to call next.
+    pub(super) likely_node: NodeRef,
     pub(super) nodes_by_key: SecondaryMap<NodeKey, NodeRef>,
     pub(super) node_log: NodeLog,
     pub(super) excluded_hosts: Set<Text>,
@@ -137,6 +139,7 @@ impl ResourceManager {
             allocations: Allocations::new(config.container_expiry),
             nodes: SlotMap::with_key(),
             nodes_by_id: Map::default(),
+            likely_node: NodeRef::default(),
             nodes_by_key: SecondaryMap::new(),
             node_log: NodeLog::default(),
             excluded_hosts: Set::default(),

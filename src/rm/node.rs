@@ -114,6 +114,11 @@ impl Node {
 impl ResourceManager {
     /// The node's record, unless it has none or has left.
     pub(super) fn active_node(&self, id: &NodeId) -> Option<NodeRef> {
+        // An id has one active record at most.
+        let is_likely = self.nodes.get(self.likely_node).is_some_and(|node| node.id == *id && !node.state.is_final());
+        if is_likely {
+            return Some(self.likely_node);
+        }
         self.nodes_by_id.get(id).copied().filter(|node| !self.nodes[*node].state.is_final())
     }
 

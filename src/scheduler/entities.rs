@@ -314,24 +314,26 @@ impl Application {
 
 /// A container in the books.
 #[derive(Debug)]
+// The fields stay in this order, so that reading the key's version, `node` and `is_live` fetches the whole record.
+#[repr(C)]
 pub struct Allocation {
-    pub(super) id: ContainerId,
-    pub(super) app: AppKey,
     pub(super) node: NodeKey,
-    pub(super) size: Amounts,
-    pub(super) priority: i32,
+    pub(super) app: AppKey,
+    pub(super) id: ContainerId,
     pub(super) request_id: i64,
+    pub(super) priority: i32,
     pub(super) asked_partition: Partition,
     pub(super) version: u32,
+    pub(super) is_live: bool,
+    pub(super) is_started: bool,
     pub(super) execution_type: ExecutionType,
+    pub(super) size: Amounts,
     #[allow(clippy::redundant_allocation, reason = "few have tags, and this pointer is half the size")]
     /// Those of a scheduling request's container are here even if there are none.
     pub(super) tags: Option<Box<Arc<[Text]>>>,
     pub(super) created: Timestamp,
-    pub(super) is_started: bool,
     /// Until it is pulled.
     pub(super) taken: Option<Taken>,
-    pub(super) is_live: bool,
 }
 
 getters!(Allocation {

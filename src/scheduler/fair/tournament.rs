@@ -1,5 +1,7 @@
 //! A queue's members in the order of their turns, with what the members of each subtree need to take a node.
 
+use std::hint::select_unpredictable;
+
 use smallvec::SmallVec;
 
 use super::{needs::Needs, rank::Score};
@@ -122,17 +124,20 @@ impl<K: Copy + Default, Tie: Clone + Default + Ord> Tournament<K, Tie> {
         }
     }
 
+    /// The winner so far stays in registers, so that no round waits to read what the one before has written.
     #[inline(never)]
-    fn replay(&mut self, slot: u32, head: [u64; 2]) {
-        let mut cell = self.leaf(slot as usize);
-        let (pairs, _) = self.winners.as_chunks_mut::<2>();
-        let mut pair = &mut pairs[cell / 2];
-        pair[cell % 2].head = head;
+    fn replay(&mut self, slot: u32, [mut high, mut low]: [u64; 2]) {
+        let (mut cell, winners) = (self.leaf(slot as usize), &mut self.winners[..]);
+        let mut order = winners[cell].order;
+        winners[cell].head = [high, low];
         while cell > 1 {
-            let winner = pair[usize::from(pair[1].precedes(&pair[0]))];
+            let rival = winners[cell ^ 1];
+            let has_lost = rival.precedes(&Entrant { head: [high, low], order });
+            high = select_unpredictable(has_lost, rival.head[0], high);
+            low = select_unpredictable(has_lost, rival.head[1], low);
+            order = select_unpredictable(has_lost, rival.order, order);
             cell /= 2;
-            pair = &mut pairs[cell / 2];
-            pair[cell % 2] = winner;
+            winners[cell] = Entrant { head: [high, low], order };
         }
     }
 
