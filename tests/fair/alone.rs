@@ -96,7 +96,7 @@ fn room_that_comes_free_in_pieces_is_kept_until_it_adds_up() {
 
 #[test]
 fn room_below_a_maximum_is_kept_too() {
-    let config = config().queue("capped", FairQueue::new().max(slots(8).into()));
+    let config = config().queue("capped", FairQueue::new().max(slots(8)));
     let mut host = Host::new(config, &[slots(10).with("gpu", 4), slots(10)]);
     let other = host.job("other", slots(1).with("gpu", 1), 4);
     host.run(1);

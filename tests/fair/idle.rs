@@ -25,8 +25,8 @@ impl Rig {
 #[test]
 fn a_backlog_behind_a_limit_is_idle() {
     let limits = [
-        ("q", FairQueue::new().max(slots(2).into())),
-        ("root", FairQueue::new().max(slots(2).into())),
+        ("q", FairQueue::new().max(slots(2))),
+        ("root", FairQueue::new().max(slots(2))),
         ("q", FairQueue::new().max_running(2)),
         ("q", FairQueue::new().master_share(0.25)),
     ];

@@ -9,7 +9,7 @@ use crate::rig::{Rig, SLOT, hadoop, slots};
 
 #[test]
 fn a_maximum_names_its_queue() {
-    let mut rig = Rig::new(hadoop().queue("p", FairQueue::new().parent(true).max(slots(2).into())), &[4]);
+    let mut rig = Rig::new(hadoop().queue("p", FairQueue::new().parent(true).max(slots(2))), &[4]);
     let app = rig.job("p.q", 3);
     rig.run(1);
     assert_eq!(rig.why(app), Blocked::QueueMaximum { queue: "root.p".into(), used: slots(2), limit: slots(2) });

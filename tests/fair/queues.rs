@@ -32,7 +32,7 @@ fn new_settings_apply_to_the_next_offer() {
     rig.run(1);
     assert_eq!(rig.containers(apps), [8, 4]);
 
-    rig.set("root.a", FairQueue::new().max(slots(2).into())).unwrap();
+    rig.set("root.a", FairQueue::new().max(slots(2))).unwrap();
     rig.add_node(worsted::scheduler::Amounts::new(12_288, 12));
     rig.run(1);
     assert_eq!(rig.containers(apps), [8, 16]);
@@ -81,7 +81,7 @@ fn a_removed_queue_takes_its_children_and_settings_along() {
 
 #[test]
 fn an_empty_leaf_can_become_a_parent() {
-    let mut rig = Rig::new(FairConfig::drf().queue("a", FairQueue::new().max(slots(2).into())), &[4]);
+    let mut rig = Rig::new(FairConfig::drf().queue("a", FairQueue::new().max(slots(2))), &[4]);
     rig.set("a.b", FairQueue::new()).unwrap();
     let app = rig.job("a.b", 4);
     rig.run(1);
@@ -90,8 +90,7 @@ fn an_empty_leaf_can_become_a_parent() {
 
 #[test]
 fn draining_keeps_the_maximum_of_an_undeclared_child() {
-    let mut rig =
-        Rig::new(FairConfig::drf().queue("users", FairQueue::new().parent(true).max_child(slots(1).into())), &[4]);
+    let mut rig = Rig::new(FairConfig::drf().queue("users", FairQueue::new().parent(true).max_child(slots(1))), &[4]);
     let app = rig.job("users.bob", 4);
     rig.drain("users.bob").unwrap();
     rig.run(1);

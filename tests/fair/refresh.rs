@@ -39,7 +39,7 @@ fn a_leaf_becomes_a_parent_once_it_is_empty() {
 
 #[test]
 fn a_move_needs_an_existing_leaf_with_room() {
-    let config = hadoop().queue("small", FairQueue::new().max(slots(1).into())).queue("p.leaf", FairQueue::new());
+    let config = hadoop().queue("small", FairQueue::new().max(slots(1))).queue("p.leaf", FairQueue::new());
     let mut rig = Rig::new(config.queue("from", FairQueue::new().max_running(1)), &[4]);
     let (moved, waiting) = (rig.job("from", 2), rig.job("from", 1));
     rig.run(1);

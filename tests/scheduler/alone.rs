@@ -132,7 +132,7 @@ fn a_task_that_could_never_run_as_asked_is_refused() {
     let gpus = ResourceTypes::default().with("gpu", Unit::One).unwrap();
     let mut scheduler = JobScheduler::<u8, char>::with_resource_types(fair::Fair::drf(), gpus);
     let no_gpus = Resource::new(8000, 8).with("gpu", 0);
-    scheduler.set_queue("small", fair::FairQueue::new().max(no_gpus.into()).max_allocation(SLOT.into())).unwrap();
+    scheduler.set_queue("small", fair::FairQueue::new().max(no_gpus).max_allocation(SLOT)).unwrap();
     scheduler.add_job('a', "small").unwrap();
     let mut request = |size| scheduler.request(&'a', Tasks::new(size, 1)).unwrap_err();
     assert!(matches!(request(Resource::new(2000, 1)), JobError::Ask(AskError::OverMaximum { .. })));

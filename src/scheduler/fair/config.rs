@@ -58,7 +58,7 @@ settings! {
         /// The order of a queue that has none; not FIFO. Default: fair (`defaultQueueSchedulingPolicy`).
         default_order: Order = Order::Fair, from Order;
         /// The maximum of a queue that has none, the root included. Default: unlimited (`queueMaxResourcesDefault`).
-        default_max: Limit = Limit::UNLIMITED, from Limit;
+        default_max: Limit = Limit::UNLIMITED, from impl Into<Limit> as Limit;
         /// Likewise for running applications. Default: unlimited (`queueMaxAppsDefault`).
         default_max_running: Option<u32> = None, from u32;
         /// Likewise for ApplicationMasters' share. Default: 0.5 (`queueMaxAMShareDefault`).

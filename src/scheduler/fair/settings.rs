@@ -12,7 +12,7 @@ use crate::{
 macro_rules! settings {
     (
         $(#[$about:meta])* $struct:ident {
-            $($(#[$doc:meta])* $name:ident: $type:ty = $default:expr, from $given:ty;)*
+            $($(#[$doc:meta])* $name:ident: $type:ty = $default:expr, from $given:ty $(as $via:ty)?;)*
         }
         private { $($hidden:ident: $hidden_type:ty,)* }
     ) => {
@@ -33,6 +33,7 @@ macro_rules! settings {
             $(#[$doc])*
             #[must_use]
             pub fn $name(mut self, value: $given) -> Self {
+                $(let value: $via = value.into();)?
                 self.$name = value.into();
                 self
             }
@@ -79,11 +80,11 @@ settings! {
         /// What it gets before its siblings get more than theirs. Default: nothing (`minResources`).
         min: Resource = Resource::ZERO, from Resource;
         /// The most that it may use, raised to its minimum. Default: the configuration's (`maxResources`).
-        max: Option<Limit> = None, from Limit;
+        max: Option<Limit> = None, from impl Into<Limit> as Limit;
         /// The maximum of each undeclared queue directly below it (`maxChildResources`).
-        max_child: Option<Limit> = None, from Limit;
+        max_child: Option<Limit> = None, from impl Into<Limit> as Limit;
         /// The largest container, in amounts only. Default: its parent's (`maxContainerAllocation`).
-        max_allocation: Option<Limit> = None, from Limit;
+        max_allocation: Option<Limit> = None, from impl Into<Limit> as Limit;
         /// How many applications may run in or below it. Default: the configuration's (`maxRunningApps`).
         max_running: Option<u32> = None, from u32;
         /// The part of a leaf's share that ApplicationMasters may use, at most 1; -1 for no limit. Default: the
