@@ -69,8 +69,8 @@ impl fmt::Display for Holder {
         if self.waits.is_empty() {
             return f.write_str(", and asks for nothing");
         }
-        for Pending { count, size, reason, .. } in self.waits.iter().take(SHOWN) {
-            write!(f, "\n    waits for {count} of {size}: {reason}")?;
+        for pending in self.waits.iter().take(SHOWN) {
+            write!(f, "\n    waits for {pending}")?;
         }
         if self.waits.len() > SHOWN {
             write!(f, "\n    and has {} more asks", self.waits.len() - SHOWN)?;

@@ -19,6 +19,12 @@ pub struct Pending {
     pub reason: Blocked,
 }
 
+impl fmt::Display for Pending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {}: {}", self.count, self.size, self.reason)
+    }
+}
+
 /// What stands in an ask's way.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
