@@ -2,9 +2,9 @@
 
 use criterion::{Criterion, SamplingMode, criterion_main};
 use worsted::{
-    apps::shell::{ShellJob, ShellMaster},
+    apps::shell::ShellJob,
     host::{Builder, Fault, Peers, Way},
-    records::{Resource, millis, minutes, secs},
+    records::{Resource, secs},
     sim::{Cluster, Virtual},
 };
 
@@ -28,23 +28,6 @@ fn run(builder: Builder<Virtual>, fault: Option<Fault>, job: ShellJob) {
     assert!(cluster.run_shell(job, drop).expect("the job runs").is_success());
 }
 
-/// A day on `600 * scale` nodes, over which `6,000 * scale` jobs of 38 one-minute tasks arrive evenly.
-fn day(scale: usize) {
-    let builder = large_nodes(600 * scale).staggered().unchecked().event_limit(0);
-    let (mut cluster, job) = (builder.build().expect("the settings are valid"), job("sleep 60", 38));
-    let mut apps = std::collections::VecDeque::new();
-    for _ in 0..6000 * scale {
-        let own = job.clone();
-        apps.push_back(cluster.submit(job.submission(), move |_| ShellMaster::new(own.clone())).expect("it is valid"));
-        cluster.run_for(millis(14_400 / scale as u64)).expect("the cluster runs");
-        if apps.len() > 10 * scale {
-            cluster.forget(apps.pop_front().expect("there are some"));
-        }
-    }
-    cluster.run_for(minutes(2)).expect("the cluster runs");
-    assert_eq!(cluster.processes().len(), 0);
-}
-
 fn applications() {
     let mut criterion = Criterion::default().sample_size(10).configure_from_args();
     let mut group = criterion.benchmark_group("run");
@@ -63,8 +46,6 @@ fn applications() {
     bench("10,000 tasks, unchecked", &|| {
         run(large_nodes(100).unchecked().event_limit(0), None, job("sleep 10", 10_000))
     });
-    bench("a day on 600 nodes", &|| day(1));
-    bench("ten times that", &|| day(10));
     group.finish();
 }
 
