@@ -34,7 +34,7 @@ proptest! {
 
     #[test]
     fn nothing_goes_over_its_limit(kind in 0..KINDS, tree in vec(terms(), 7), steps in vec(step(false), 0..150)) {
-        let mut play = Play::new(base(kind).user_max_running("bob", USER_LIMIT as u32), &tree);
+        let mut play = Play::new(base(kind).user_max_running("bob", USER_LIMIT), &tree);
         for mut step in steps {
             // Hadoop holds the size for any place against a maximum, and then grants that of a host's entry.
             if let Step::Ask { host: Some(_), priority, size, .. } = &mut step {
@@ -43,7 +43,7 @@ proptest! {
             play.play(&step);
             play.check_grants(&tree);
             for (path, terms) in QUEUES.iter().zip(&tree) {
-                prop_assert!(terms.running.is_none_or(|limit| play.rig.shares(path).running <= limit as usize));
+                prop_assert!(terms.running.is_none_or(|limit| play.rig.shares(path).running <= limit));
             }
         }
         let bobs = play.rig.scheduler.books().applications().filter(|(_, app)| app.user().name == "bob");

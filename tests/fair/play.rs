@@ -20,7 +20,7 @@ pub(crate) struct Terms {
     pub(crate) weight: f32,
     pub(crate) min: i64,
     pub(crate) max: Option<i64>,
-    pub(crate) running: Option<u32>,
+    pub(crate) running: Option<usize>,
     pub(crate) is_fifo: bool,
     pub(crate) timeout: Option<u64>,
 }
@@ -41,7 +41,7 @@ impl Terms {
 
 pub(crate) fn terms() -> impl Strategy<Value = Terms> {
     let (weight, min) = (prop::sample::select(&[0.0, 0.3, 1.0, 1.0, 4.0][..]), prop_oneof![Just(0), 0..4_i64]);
-    let limits = (option::of(0..12_i64), option::weighted(0.3, 0..4_u32));
+    let limits = (option::of(0..12_i64), option::weighted(0.3, 0..4_usize));
     (weight, min, limits, prop::bool::weighted(0.2), option::weighted(0.3, 0..4_u64)).prop_map(
         |(weight, min, (max, running), is_fifo, timeout)| Terms { weight, min, max, running, is_fifo, timeout },
     )

@@ -45,8 +45,8 @@ impl<'a> Element<'a> {
     }
 
     /// A limit on applications. A negative one lets none run.
-    pub(super) fn count(&self) -> Result<u32, SettingError> {
-        Ok(self.integer::<i32>()?.max(0).unsigned_abs())
+    pub(super) fn count(&self) -> Result<usize, SettingError> {
+        Ok(usize::try_from(self.integer::<i32>()?).unwrap_or(0))
     }
 
     /// A timeout in seconds. A negative one is over at once.

@@ -197,7 +197,7 @@ impl Fair {
         was_runnable
     }
 
-    fn count_running(&mut self, leaf: QueueKey, change: i32, books: &Books) {
+    fn count_running(&mut self, leaf: QueueKey, change: isize, books: &Books) {
         self.redivide(leaf, books);
         let mut next = Some(leaf);
         while let Some(queue) = next.map(|key| &mut self.queues[key]) {
@@ -211,7 +211,7 @@ impl Fair {
 
     /// Fills the places that an application has freed by leaving `leaf`: at most one for each line that it held up.
     fn promote_after(&mut self, user: &str, leaf: QueueKey, books: &Books) {
-        let has_one_place = |running: u32, limit| running + 1 == limit;
+        let has_one_place = |running: usize, limit| running + 1 == limit;
         let freed = self.ascent(leaf).filter(|(_, queue)| has_one_place(queue.running, queue.terms.max_running));
         let (top, mut lines) = (freed.last().map(|(key, _)| key), Vec::new());
         top.into_iter().for_each(|top| self.open_lines(top, books, &mut lines));

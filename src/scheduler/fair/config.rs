@@ -60,15 +60,15 @@ settings! {
         /// The maximum of a queue that has none, the root included. Default: unlimited (`queueMaxResourcesDefault`).
         default_max: Limit = Limit::UNLIMITED, from impl Into<Limit> as Limit;
         /// Likewise for running applications. Default: unlimited (`queueMaxAppsDefault`).
-        default_max_running: Option<u32> = None, from u32;
+        default_max_running: Option<usize> = None, from usize;
         /// Likewise for ApplicationMasters' share. Default: 0.5 (`queueMaxAMShareDefault`).
         default_master_share: f32 = 0.5, from f32;
         /// How many applications a user without a limit may run. Default: unlimited (`userMaxAppsDefault`).
-        default_user_max_running: Option<u32> = None, from u32;
+        default_user_max_running: Option<usize> = None, from usize;
     }
     private {
         declared: BTreeMap<Text, FairQueue>,
-        users: BTreeMap<Text, u32>,
+        users: BTreeMap<Text, usize>,
         is_standalone: bool,
         is_scripted: bool,
     }
@@ -91,7 +91,7 @@ pub struct QueueSummary {
     /// Its maximum, before that is raised to the minimum.
     pub max: Limit,
     /// How many applications may run in or below it.
-    pub max_running: Option<u32>,
+    pub max_running: Option<usize>,
     /// The part of its share that ApplicationMasters may use, if it is a leaf with such a limit.
     pub master_share: Option<f32>,
 }
@@ -127,7 +127,7 @@ impl FairConfig {
 
     /// How many applications one user may run (`maxRunningApps` in `user`).
     #[must_use]
-    pub fn user_max_running(mut self, user: impl Into<Text>, limit: u32) -> Self {
+    pub fn user_max_running(mut self, user: impl Into<Text>, limit: usize) -> Self {
         self.users.insert(user.into(), limit);
         self
     }
@@ -206,8 +206,8 @@ impl FairConfig {
         (self.sweep_interval, self.is_scripted) = (None, true);
     }
 
-    pub(super) fn limit_of_user(&self, user: &str) -> u32 {
-        self.users.get(user).copied().or(self.default_user_max_running).unwrap_or(u32::MAX)
+    pub(super) fn limit_of_user(&self, user: &str) -> usize {
+        self.users.get(user).copied().or(self.default_user_max_running).unwrap_or(usize::MAX)
     }
 
     pub(crate) fn check(&self, types: &ResourceTypes) -> Result<(), FairError> {

@@ -19,7 +19,7 @@ impl Fair {
                 Full::User => (leaf, Some(user.clone()), self.config.limit_of_user(user)),
                 Full::Queue(key) => (&self.queues[key], None, self.queues[key].terms.max_running),
             };
-            return Some(Blocked::RunningApplications { queue: queue.path.clone(), user, limit: limit as usize });
+            return Some(Blocked::RunningApplications { queue: queue.path.clone(), user, limit });
         }
         let idle = unused(books);
         if self.is_held_back(app, in_books, &idle) {

@@ -86,7 +86,7 @@ settings! {
         /// The largest container, in amounts only. Default: its parent's (`maxContainerAllocation`).
         max_allocation: Option<Limit> = None, from impl Into<Limit> as Limit;
         /// How many applications may run in or below it. Default: the configuration's (`maxRunningApps`).
-        max_running: Option<u32> = None, from u32;
+        max_running: Option<usize> = None, from usize;
         /// The part of a leaf's share that ApplicationMasters may use, at most 1; -1 for no limit. Default: the
         /// configuration's (`maxAMShare`).
         master_share: Option<f32> = None, from f32;

@@ -107,7 +107,7 @@ impl Fair {
             instantaneous: instantaneous.to_resource(types),
             steady: self.share_among(key, |_| true, books).to_resource(types),
             demand: demand.to_resource(types),
-            running: queue.running as usize,
+            running: queue.running,
         })
     }
 

@@ -30,7 +30,7 @@ pub(super) struct Terms {
     /// Its parent's order.
     pub(super) ranked_by: Order,
     pub(super) max_allocation: Option<Amounts>,
-    pub(super) max_running: u32,
+    pub(super) max_running: usize,
     pub(super) master_share: Option<f32>,
     pub(super) is_draining: bool,
     pub(super) min_share_timeout: Duration,
@@ -59,7 +59,7 @@ pub(super) struct QueueState {
     pub(super) runnable: BTreeMap<(Timestamp, u64), AppKey>,
     pub(super) waiting: BTreeMap<u64, AppKey>,
     /// How many applications are runnable in and below it.
-    pub(super) running: u32,
+    pub(super) running: usize,
     /// The sum of its members' demands, each as of the last update.
     pub(super) members_demand: Amounts,
     /// As of the last update.
@@ -175,7 +175,7 @@ impl AppState {
 
 #[derive(Debug, Default)]
 pub(super) struct UserState {
-    pub(super) running: u32,
+    pub(super) running: usize,
     pub(super) waiting: BTreeMap<u64, AppKey>,
 }
 

@@ -227,7 +227,7 @@ impl Fair {
             min,
             limit,
             max_allocation: max_allocation.or_else(|| above?.max_allocation.clone()),
-            max_running: own.max_running.or(config.default_max_running).unwrap_or(u32::MAX),
+            max_running: own.max_running.or(config.default_max_running).unwrap_or(usize::MAX),
             master_share: config.master_share_of(&own),
             is_draining: own.draining || above.is_some_and(|above| above.is_draining),
             min_share_timeout: timeout(own.min_share_timeout, |above| above.min_share_timeout),
