@@ -40,12 +40,15 @@ use crate::{
     records::{Resource, ResourceTypes, Text},
 };
 
-/// The most jobs in one workload.
-pub const MAX_JOBS: u64 = 2_000_000;
-/// The most tasks in one workload.
-pub const MAX_TASKS: u64 = 100_000_000;
-/// The most tasks in one workload that are each described on their own, and not by a count.
-pub const MAX_TASK_ENTRIES: u64 = 20_000_000;
+/// The fuzzer of the parsers divides the limits, so that it reaches them in milliseconds.
+const DIVISOR: u64 = if cfg!(worsted_small_limits) { 10_000 } else { 1 };
+
+/// The most jobs in one workload: 2 million.
+pub const MAX_JOBS: u64 = 2_000_000 / DIVISOR;
+/// The most tasks in one workload: 100 million.
+pub const MAX_TASKS: u64 = 100_000_000 / DIVISOR;
+/// The most tasks in one workload that are each described on their own, and not by a count: 20 million.
+pub const MAX_TASK_ENTRIES: u64 = 20_000_000 / DIVISOR;
 
 /// The kinds of trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

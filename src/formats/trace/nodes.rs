@@ -15,8 +15,8 @@ use crate::{
     records::{Resource, Text},
 };
 
-/// The most nodes in a cluster.
-pub const MAX_NODES: usize = 100_000;
+/// The most nodes in a cluster: 100,000.
+pub const MAX_NODES: usize = 100_000 / super::DIVISOR as usize;
 
 /// How many nodes a rack has, where nothing says.
 const RACK_SIZE: usize = 40;

@@ -1,11 +1,15 @@
-//! What the fuzz targets run: the crate's `hadoop::wire`, built alone, since instrumenting all of it is slow.
+//! The parsers of Hadoop's RPC. They are private, so their files are built into this program.
 
+#[path = "../src/hadoop/convert/shell_text.rs"]
+#[allow(dead_code, reason = "the rest of the crate is not here to use it")]
+mod shell_text;
 #[path = "../src/hadoop/wire/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the rest of the crate is not here to use it")]
 mod wire;
 
 use std::io::{self, Read, Write};
 
+use shell_text::{Meaning, Use, escape, unescape};
 use wire::{
     Exception, RpcError,
     credentials::{Credentials, Token},
@@ -53,6 +57,14 @@ pub fn token_file(bytes: &[u8]) {
         let file = credentials.to_file();
         assert_eq!(Credentials::parse(&file).unwrap().to_file(), file);
     }
+}
+
+/// What is escaped for a real node needs no shell to be understood, and comes to the same text.
+pub fn shell_text(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let _ = [Use::Command, Use::Value].map(|purpose| unescape(&text, purpose));
+    assert!(matches!(unescape(&escape(&text, Use::Command), Use::Command), Meaning::Known(_)));
+    assert_eq!(unescape(&escape(&text, Use::Value), Use::Value), Meaning::Known(text.into()));
 }
 
 /// Says its bytes, and hears nothing.
