@@ -2,7 +2,6 @@
 
 mod allocate;
 mod applications;
-mod arbitrary;
 mod constraints;
 mod ids;
 mod keep_containers;

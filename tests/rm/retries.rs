@@ -1,5 +1,7 @@
 //! Which failures count, and what the next attempt avoids.
 
+use std::time::Duration;
+
 use worsted::{
     protocol::*,
     records::{ApplicationState::*, *},
@@ -104,6 +106,18 @@ fn only_failures_within_the_validity_interval_count() {
         rig.sleep(secs(wait));
         assert_eq!(crash(&mut rig, app, &[1]), standing);
     }
+}
+
+#[test]
+fn the_largest_limits_on_attempts_and_times_are_no_limits() {
+    let mut rig = Rig::with(config().global_max_attempts(Some(u32::MAX)), &["n1"]);
+    let mut submission = job().max_attempts(u32::MAX).failure_validity_interval(Duration::MAX);
+    submission.lifetime = Some(Duration::MAX);
+    let app = rig.submit(submission);
+    assert_eq!(crash(&mut rig, app, &[1, 1, 1]), (Accepted, 4));
+    rig.restart();
+    rig.sleep(minutes(5));
+    assert_eq!(rig.standing(app), (Accepted, 4));
 }
 
 #[test]
