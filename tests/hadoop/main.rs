@@ -1,5 +1,5 @@
 //! Hadoop RPC, in both directions. The tests that need Java are ignored by default; run them with
-//! `cargo test --all-features --test hadoop -- --ignored --test-threads 8`.
+//! `cargo test --all-features --test hadoop -- --ignored`.
 //!
 //! A name that begins with `case_N` is of one of the acceptance cases in `docs/real-yarn.md`.
 

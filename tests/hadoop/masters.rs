@@ -113,7 +113,7 @@ fn a_shipped_pool_hands_its_workers_to_the_next_attempt(target: &Target) {
         |ups| eventually(|| (news().matches("Up(").count() == ups).then(|| fs::read_to_string(&saved).unwrap()));
     let before = state_after(2);
     // Only containers that their nodes have reported outlive an attempt, and no client can see that. This is twenty heartbeats.
-    thread::sleep(secs(2));
+    target.let_pass(secs(2));
     yarn.fail_application_attempt("alice", id.attempt(1)).unwrap();
     assert_eq!(state_after(4), before, "the second attempt has the same containers");
     assert_eq!(fs::read_to_string(saved.with_file_name("attempt")).unwrap(), "2");

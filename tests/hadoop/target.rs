@@ -86,6 +86,13 @@ impl Target {
         }
     }
 
+    pub(crate) fn let_pass(&self, time: Duration) {
+        match &self.server {
+            Some(server) => server.skip_ahead(time).unwrap(),
+            None => thread::sleep(time),
+        }
+    }
+
     pub(crate) fn change_key(&self) {
         match &self.server {
             Some(server) => server.skip_ahead(minutes(5)).unwrap(),

@@ -73,7 +73,10 @@ impl Running {
 #[test]
 fn the_examples_workers_find_their_server_and_one_that_is_killed_is_retried() {
     let (scratch, example) = (Scratch::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/launcher"));
-    let hurried = fs::read_to_string(example.join("primes.json")).unwrap().replace("work 10", "work 1.5");
+    // The first run of worker 1 waits to be killed, and no other waits at all.
+    let once = scratch.path("once");
+    let work = format!("work $([ $TASK_INDEX = 1 ] && mkdir '{}' && echo 600 || echo 0)", once.display());
+    let hurried = fs::read_to_string(example.join("primes.json")).unwrap().replace("work 10", &work);
     fs::create_dir(scratch.path("example")).unwrap();
     fs::write(scratch.path("example/primes.json"), hurried).unwrap();
     fs::copy(example.join("primes.py"), scratch.path("example/primes.py")).unwrap();
