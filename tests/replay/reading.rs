@@ -158,6 +158,12 @@ fn nodes_come_from_a_node_file_or_else_from_the_trace() {
 }
 
 #[test]
+fn of_many_sizes_of_cluster_only_the_largest_is_built() {
+    let sizes: String = (1..=20_000).chain([7]).map(|count| json!({ "num.nodes": count }).to_string()).collect();
+    assert_eq!(read(Format::Sls, sizes).nodes.len(), 20_000);
+}
+
+#[test]
 fn a_cluster_is_resized_with_nodes_like_its_own() {
     let (size, other) = (Resource::new(1, 1), Resource::new(2, 2));
     let nodes = numbered_nodes(4, 2, &size);

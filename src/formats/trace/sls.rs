@@ -13,14 +13,13 @@ use crate::{
 };
 
 pub(super) fn read(path: &Path, found: &mut Collector<'_>) -> Result<(), TraceError> {
-    let mut position = 0;
+    let (mut position, mut cluster) = (0, (0, 0));
     let keys = |key: &str| Key::keep_if(!key.ends_with("Bytes") && key != "container.splitLocations");
     json::each_object(path, keys, |object| {
         if let Some(count) = object.whole("num.nodes")? {
             let (count, racks) = (check_count("num.nodes", count)?, object.whole("num.racks")?.unwrap_or(1));
-            let nodes = numbered_nodes(count, racks.clamp(1, count.max(1) as i64) as usize, &found.reader.node);
-            if nodes.len() > found.nodes().len() {
-                *found.nodes() = nodes;
+            if count > cluster.0 {
+                cluster = (count, racks.clamp(1, count as i64) as usize);
             }
             return Ok(());
         }
@@ -38,7 +37,11 @@ pub(super) fn read(path: &Path, found: &mut Collector<'_>) -> Result<(), TraceEr
         found.add(&shown, job)?;
         (0..copies).for_each(|_| found.repeat(found.len().to_string().into()));
         Ok(())
-    })
+    })?;
+    if cluster.0 > found.nodes().len() {
+        *found.nodes() = numbered_nodes(cluster.0, cluster.1, &found.reader.node);
+    }
+    Ok(())
 }
 
 fn count(object: Object<'_>, key: &str) -> Result<u64, TraceError> {
