@@ -15,6 +15,7 @@ mod restart;
 mod retries;
 mod rig;
 mod safeguards;
+mod settings;
 mod timers;
 mod tokens;
 mod updates;
