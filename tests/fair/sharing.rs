@@ -8,7 +8,10 @@ use worsted::{
     },
 };
 
-use crate::rig::{Rig, SLOT, gpus, hadoop, slots};
+use crate::{
+    preemption::preempting,
+    rig::{Rig, SLOT, gpus, hadoop, slots},
+};
 
 #[test]
 fn a_newcomer_gets_the_next_free_slot() {
@@ -91,6 +94,19 @@ fn only_hadoop_waits_for_an_update_and_lets_a_large_ask_block() {
         let [at_once] = rig.containers([app]);
         rig.run(2);
         assert_eq!([at_once, rig.containers([app])[0]], expected);
+    }
+}
+
+#[test]
+fn alone_a_new_ask_counts_towards_a_minimum_at_the_very_next_offer() {
+    let plain = FairConfig::drf().default_order(Order::Fair).queue("low", FairQueue::new().weight(0.0).min(slots(3)));
+    for config in [plain.clone(), preempting(plain)] {
+        let mut rig = Rig::new(config, &[4]);
+        let apps = ["low", "rest"].map(|queue| rig.job(queue, 0));
+        rig.run(1);
+        apps.into_iter().for_each(|app| rig.ask(app, 1, SLOT, 100));
+        rig.scheduler.offer(rig.nodes[0]);
+        assert_eq!(rig.containers(apps), [3, 1]);
     }
 }
 

@@ -248,6 +248,19 @@ fn a_request_that_waits_says_for_what() {
 }
 
 #[test]
+fn a_request_that_is_given_up_on_comes_back_with_its_size_rounded_and_what_is_left_of_its_count() {
+    let mut rig = cluster(PlacementHandler::Processor, dominant);
+    let mut master = master(&mut rig);
+    let apart = Constraint::count(Scope::Node, "x", 0..=0);
+    let request = SchedulingRequest::new(Resource::new(1500, 1), 6).tag("x").constraint(apart);
+    rig.call(&mut master, |call| call.schedule(request)).unwrap();
+    let rejected: Vec<_> = (0..20).flat_map(|_| rig.poll(&mut master).answers().rejected.clone()).collect();
+    let [RejectedRequest { request, reason, .. }] = &rejected[..] else { panic!("{rejected:?}") };
+    assert_eq!(*reason, RejectionReason::CouldNotPlace);
+    assert_eq!((&request.resource, request.count), (&Resource::new(2048, 1), 2), "four nodes took one each");
+}
+
+#[test]
 fn a_request_past_a_limit_voids_its_call() {
     let mut rig = cluster(PlacementHandler::Scheduler, capacity);
     let (mut master, plain) = (master(&mut rig), SchedulingRequest::new(GB, 1).priority(7));

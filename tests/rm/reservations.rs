@@ -69,6 +69,18 @@ fn a_reservation_is_guaranteed_its_amount_and_the_rest_goes_to_the_default_child
 }
 
 #[test]
+fn a_reservations_queue_has_the_maximum_that_its_plan_gives_to_children() {
+    const MOST: Resource = Resource::new(4096, 4);
+    let mut rig = cluster(|| {
+        let plan = FairQueue::new().reservable(ReservationRules::default()).max_child(MOST);
+        Box::new(Fair::new(FairConfig::default().default_order(Order::Drf).queue("plan", plan)).unwrap())
+    });
+    let wanted = gang(rig.now, 2, minutes(1));
+    let id = reserve(&mut rig, wanted).unwrap();
+    assert_eq!(rig.queue_info(USER, &format!("root.plan.{id}")).unwrap().unwrap().maximum, Some(MOST));
+}
+
+#[test]
 fn the_timer_rests_between_changes_and_goes_with_the_last_reservation() {
     let mut rig = cluster(capacity);
     let due = |rig: &Rig| rig.rm.timers().find(|timer| timer.kind == TimerKind::Reservations).map(|timer| timer.due);

@@ -37,8 +37,8 @@ fn an_interval_is_at_least_a_millisecond() {
 #[test]
 fn heartbeats_and_keys_keep_in_step_with_the_expiries() {
     assert_edge("node_heartbeat_interval", RmConfig::node_heartbeat_interval, minutes(10), minutes(10) + millis(1));
+    assert_edge("master_key_interval", RmConfig::master_key_interval, minutes(45) + millis(1), minutes(45));
     let (enough, thrice) = (minutes(30) + millis(1), minutes(30));
-    assert_edge("master_key_interval", RmConfig::master_key_interval, enough, thrice);
     assert_edge("node_key_interval", RmConfig::node_key_interval, enough, thrice);
     assert_edge("container_key_interval", RmConfig::container_key_interval, enough, thrice);
 }

@@ -180,7 +180,7 @@ mod tests {
 
     #[test]
     fn application_ids_compare_as_text() {
-        let numbers = [0, 1, 999, 1000, 1001, 9999, 10_000, 10_001, 99_999, 100_000, u32::MAX];
+        let numbers = [0, 1, 999, 1000, 1001, 9999, 10_000, 10_001, 99_999, 100_000, u32::MAX, u32::MAX - 1];
         let mut ids = numbers.map(|number| ApplicationId::new(Timestamp::ZERO, number));
         ids.sort_by_key(|id| tie_of(Timestamp::ZERO, *id, true));
         assert!(ids.is_sorted_by_key(ApplicationId::to_string));
