@@ -1,6 +1,10 @@
 //! Every recorded case gets Hadoop's answers, and the books balance after every step.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    thread,
+};
 
 use serde_json::{Value, json};
 use worsted::formats::script::Player;
@@ -26,13 +30,17 @@ fn replay(folder: &str, player: fn() -> Player, ignored: &[&str], skipped: &[&st
     paths.retain(|path| !skipped.iter().any(|name| path.ends_with(name)));
     paths.sort();
     assert!(!paths.is_empty());
-    let differences: Vec<_> = paths
-        .iter()
-        .filter_map(|path| {
-            let difference = first_difference(player(), &fs::read_to_string(path).unwrap(), ignored).err()?;
-            Some(format!("{}:{difference}", path.display()))
-        })
-        .collect();
+    let differs = |path: &PathBuf| {
+        let difference = first_difference(player(), &fs::read_to_string(path).unwrap(), ignored).err()?;
+        Some(format!("{}:{difference}", path.display()))
+    };
+    // These are the longest tests of all, so each uses several threads.
+    let differences: Vec<_> = thread::scope(|scope| {
+        let shares = paths.chunks(paths.len().div_ceil(8));
+        let threads =
+            Vec::from_iter(shares.map(|share| scope.spawn(|| Vec::from_iter(share.iter().filter_map(differs)))));
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    });
     assert!(
         differences.is_empty(),
         "{} of {} cases differ:\n{}",
