@@ -96,3 +96,11 @@ fn a_malformed_sample_is_named() {
         assert!(error.key.ends_with("count") && error.cause.contains(words), "{error}");
     }
 }
+
+#[test]
+fn entries_count_towards_the_limit_even_if_they_draw_no_tasks() {
+    let mut class = generic(json!({ "val": 0 }), json!({ "val": 1 }));
+    class["tasks"] = vec![class["tasks"][0].clone(); 1000].into();
+    let error = try_read(Format::Synth, description(30_000, class)).unwrap_err().to_string();
+    assert!(error.contains("tasks: that makes more than the limit"), "{error}");
+}

@@ -210,6 +210,8 @@ fn generate(top: Object<'_>, found: &mut Collector<'_>) -> Result<(), TraceError
         let (first, next) = (buckets[index].1, buckets.get(index + 1).map_or(0, |next| next.1));
         (first + dice.below(next.saturating_sub(first)), workload, workload.classes.pick(&mut dice))
     }));
+    // Each of a class's entries is drawn for each of its jobs, even if it then has no tasks.
+    found.check_room("tasks", 0, 0, plan.iter().map(|(.., class)| class.entries.len() as u64).sum())?;
     plan.sort_by_key(|&(second, ..)| second);
     for (index, (second, workload, class)) in plan.into_iter().enumerate() {
         let name = format!("{}_{index:06}", class.name).into();
