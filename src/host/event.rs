@@ -115,7 +115,7 @@ pub(super) struct Log {
 
 impl Log {
     pub(super) fn new(limit: usize) -> Self {
-        Self { events: VecDeque::with_capacity(limit.min(128)), limit }
+        Self { events: VecDeque::with_capacity(limit.min(512)), limit }
     }
 
     pub(super) fn push(&mut self, event: Event) {

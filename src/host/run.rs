@@ -81,7 +81,7 @@ impl<P: Platform> Cluster<P> {
             self.alarms.next(),
             self.rm_deadline(),
         ];
-        let due = due.into_iter().flatten().fold(limit, Ord::min);
+        let due = due.iter().fold(limit, |first, due| first.min(due.unwrap_or(limit)));
         self.next_wanted(due).unwrap_or(due)
     }
 

@@ -29,6 +29,7 @@ impl Timestamp {
     }
 }
 
+#[inline]
 fn whole_millis(duration: Duration) -> u64 {
     duration.as_secs().saturating_mul(1000).saturating_add(duration.subsec_millis().into())
 }
@@ -36,6 +37,7 @@ fn whole_millis(duration: Duration) -> u64 {
 impl ops::Add<Duration> for Timestamp {
     type Output = Self;
 
+    #[inline]
     fn add(self, duration: Duration) -> Self {
         Self(self.0.saturating_add(whole_millis(duration)))
     }

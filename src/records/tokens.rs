@@ -10,19 +10,26 @@ use super::NodeId;
 macro_rules! opaque {
     ($($(#[$doc:meta])* $name:ident($bytes:ty);)*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Default, PartialEq, Eq, Serialize, Deserialize)]
         #[serde(transparent)]
         pub struct $name(pub(crate) $bytes);
 
         impl $name {
             /// Wraps bytes that came from elsewhere.
             pub fn from_bytes(bytes: &[u8]) -> Self {
-                Self(bytes.into())
+                Self(SmallVec::from_slice(bytes))
             }
 
             /// The bytes, which are secret.
             pub fn as_bytes(&self) -> &[u8] {
                 &self.0
+            }
+        }
+
+        // A derived one would copy byte by byte.
+        impl Clone for $name {
+            fn clone(&self) -> Self {
+                Self::from_bytes(&self.0)
             }
         }
 

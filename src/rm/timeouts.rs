@@ -42,7 +42,8 @@ impl ResourceManager {
             self.scheduler.policy().poll_timeout(),
         ];
         // A deadline that has saturated never comes.
-        dues.into_iter().flatten().min().filter(|due| *due < Timestamp::MAX)
+        let first = dues.iter().fold(Timestamp::MAX, |first, due| first.min(due.unwrap_or(Timestamp::MAX)));
+        (first < Timestamp::MAX).then_some(first)
     }
 
     /// Fires what is due, kind by kind. All that one timer raises is handled before the next fires.

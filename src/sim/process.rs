@@ -50,7 +50,7 @@ impl Run {
 
 fn interpret(command: &str) -> Option<(Duration, i32)> {
     let mut length = None;
-    let lists = command.split(['\n', ';']);
+    let lists = command.split('\n').flat_map(|line| line.split(';'));
     for statement in lists.flat_map(statements) {
         let (so_far, mut words) = (length.unwrap_or(Duration::ZERO), plain_words(statement));
         match (words.next(), words.next(), words.next()) {
