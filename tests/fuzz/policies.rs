@@ -139,6 +139,18 @@ fn our_policies_pass() {
     ours(15);
 }
 
+/// The case `capacity-hold-for-a-later-ask-blocks-the-first` shows that Hadoop waits for ever too.
+#[test]
+fn a_policy_is_not_blamed_when_an_application_holds_its_masters_node_for_a_later_ask() {
+    let script = "worsted rm-calls 1
+        user 1 submits an application of kind plain to queue 1 with a master of 1024 MB
+        play 1 round(s)
+        master 1 asks for 1 of 8192 MB 1 cores 0 gpus at priority 1 with id 0 near-n1
+        play 1 round(s)
+        master 1 asks for 1 of 8192 MB 1 cores 0 gpus at priority 0 with id 0 anywhere";
+    assert!(fuzz::policy(Capacity::default).replay(&script.parse().unwrap()).is_ok());
+}
+
 #[test]
 #[ignore = "long: run it in a release build"]
 fn our_policies_pass_a_long_run() {

@@ -325,3 +325,16 @@ def moved(play: Play) -> None:
         play("queue", app="a")
         beat(play, 1, "n1", "n2")
         play("allocate", app="a")
+
+
+@on(
+    "capacity-hold-for-a-later-ask-blocks-the-first",
+    {CS + "root.queues": "default", CS + "root.default.capacity": "100"},
+)
+def hold_for_a_later_ask(play: Play) -> None:
+    start(play)
+    play("allocate", app="a", asks=[ask(1, [8192, 1], at=place) for place in ("n1", "/r1", "*")])
+    beat(play, 1, "n1")
+    play("allocate", app="a", asks=[ask(1, [8192, 1], priority=0)])
+    beat(play, 5, "n2", "n1")
+    play("allocate", app="a")

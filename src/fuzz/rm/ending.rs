@@ -184,9 +184,12 @@ impl World<'_> {
             }
             None => None,
         };
-        if let Some(awaited) =
-            awaited.filter(|_| !self.is_held_by_a_limit(id) && !master.is_some_and(|it| self.is_own_obstacle(it)))
-        {
+        let is_excused = || {
+            self.is_held_by_a_limit(id)
+                || self.holds_for_a_later_ask(id)
+                || master.is_some_and(|it| self.is_own_obstacle(it))
+        };
+        if let Some(awaited) = awaited.filter(|_| !is_excused()) {
             let detail = format_args!("{id} is alone on a cluster with room for it, and waits for ever for {awaited}");
             self.require(false, "work that fits is never placed", detail);
         }
@@ -205,6 +208,19 @@ impl World<'_> {
             _ if pending.size.memory_mb == 0 => true,
             Blocked::Blacklisted { .. } => self.subject.config.master_blacklisting,
             _ => false,
+        })
+    }
+
+    /// Whether it holds a node that its own containers leave too small, for an ask that comes after another. Hadoop's
+    /// Capacity Scheduler then counts the hold against the first ask, and never gives it up.
+    fn holds_for_a_later_ask(&self, id: ApplicationId) -> bool {
+        let Some(books) = ours(&*self.rm).map(|rm| rm.books()) else { return false };
+        books.nodes().any(|(_, node)| {
+            let Some((hold, app)) = node.hold().and_then(|hold| Some((hold, books.application(hold.app)?))) else {
+                return false;
+            };
+            let is_later = app.demand().iter().next().is_some_and(|(first, _)| first != hold.key);
+            app.id() == id && is_later && !hold.size.fits(node.free())
         })
     }
 
