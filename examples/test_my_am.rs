@@ -1,6 +1,6 @@
 //! Takes an ApplicationMaster with a common bug through the trap suite, and then the same one with the bug fixed.
 //!
-//! Run it with `cargo run --example test_my_am`.
+//! Run it with `cargo run --example test_my_am --features sim`.
 
 use worsted::{
     am::{ApplicationMaster, Context, Ended},

@@ -6,7 +6,7 @@
 //! | To | Start at |
 //! |---|---|
 //! | Write an AM | [`am`] |
-//! | Test it on virtual time | [`sim`] |
+//! | Test it on virtual time | `sim` (feature `sim`) |
 //! | Run it with real processes | `local` (feature `local`) |
 //! | Run it on real YARN, or stand in for YARN in Java tests | `hadoop` (feature `hadoop`) |
 //! | Use queues and fair sharing in your own scheduler, or write a policy | [`scheduler`] |
@@ -80,14 +80,19 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `formats` | Readers for Hadoop's configuration files and for scripts of calls |
+//! | `apps` | Ready-made ApplicationMasters: the distributed shell, the framework launcher and simulated jobs |
+//! | `sim` | A cluster on virtual time, with faults, the checker and the trap suite; includes `apps` |
+//! | `formats` | Readers for Hadoop's configuration files and for scripts of calls; includes `apps` |
 //! | `hadoop` | Hadoop's RPC: clients, a host for real YARN and a server; includes `formats` and `local` |
-//! | `local` | A cluster on the real clock, with real processes and a state file (Unix only) |
-//! | `proptest` | Strategies and runners that fuzz ApplicationMasters, policies and machines |
-//! | `replay` | Readers for workload traces, their replay and its reports; includes `formats` |
+//! | `local` | A cluster on the real clock, with real processes and a state file (Unix only); includes `sim` |
+//! | `proptest` | Strategies and runners that fuzz ApplicationMasters, policies and machines; includes `sim` |
+//! | `replay` | Readers for workload traces, their replay and its reports; includes `formats` and `sim` |
 //! | `cli` | The `worsted` command; includes all of the above |
 
+#![cfg_attr(not(feature = "sim"), allow(dead_code, reason = "the machines have some methods for the cluster alone"))]
+
 pub mod am;
+#[cfg(feature = "apps")]
 pub mod apps;
 #[cfg(feature = "formats")]
 pub mod formats;
@@ -95,6 +100,7 @@ pub mod formats;
 pub mod fuzz;
 #[cfg(feature = "hadoop")]
 pub mod hadoop;
+#[cfg(feature = "sim")]
 pub mod host;
 #[cfg(feature = "local")]
 pub mod local;
@@ -105,6 +111,7 @@ pub mod records;
 pub mod replay;
 pub mod rm;
 pub mod scheduler;
+#[cfg(feature = "sim")]
 pub mod sim;
 pub mod token;
 
@@ -114,7 +121,7 @@ mod collections;
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/scheduling.md")]
-#[doc = include_str!("../docs/reservations.md")]
+#[cfg_attr(feature = "sim", doc = include_str!("../docs/reservations.md"))]
 #[doc = include_str!("../docs/capacity.md")]
 #[doc = include_str!("../docs/fair.md")]
 #[cfg_attr(feature = "formats", doc = include_str!("../docs/configuration.md"))]

@@ -1,6 +1,6 @@
 //! An elastic pool of workers is resized, loses a node and survives the crash of its own ApplicationMaster.
 //!
-//! `cargo run --example worker_pool` tells the story on virtual time. With `--features local` it is then told again,
+//! `cargo run --example worker_pool --features sim` tells the story on virtual time. With `local` it is told again,
 //! by the same code, with real processes.
 
 mod pool;

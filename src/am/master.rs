@@ -31,9 +31,11 @@ use crate::records::{Container, ContainerStatus, NodeReport, Text, UpdateKind};
 ///     }
 /// }
 ///
+/// # #[cfg(feature = "sim")] {
 /// let mut cluster = worsted::sim::Cluster::builder().build()?;
 /// let app = cluster.submit(Submission::new("once"), |_attempt| Once)?;
 /// assert_eq!(cluster.wait(app, minutes(1))?.final_status, FinalStatus::Succeeded);
+/// # }
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[allow(unused_variables, reason = "the names of a defaulted method's arguments document it")]

@@ -6,7 +6,7 @@
 //! | As a raw machine | [`RawMaster`] | full control of the protocol, mistakes included |
 //! | By hand | [`MasterProtocol`] and [`ContainerManager`] | logic that has its own loop |
 //!
-//! A [`Harness`] tests callbacks with no cluster, and [`sim`](crate::sim) tests all three on one.
+//! A [`Harness`] tests callbacks with no cluster, and `sim` (feature `sim`) tests all three on one.
 //!
 //! [`MasterProtocol`]: crate::protocol::MasterProtocol
 //! [`ContainerManager`]: crate::protocol::ContainerManager
@@ -37,7 +37,7 @@ pub use master::ApplicationMaster;
 pub use raw::{AmInput, Effect, Hosted, Idle, Location, Raw, RawMaster, Startup};
 pub use tasks::TaskState;
 
-#[cfg(doctest)]
+#[cfg(all(doctest, feature = "sim"))]
 #[doc = include_str!("../../docs/application-masters.md")]
 #[doc = include_str!("../../docs/negotiation.md")]
 struct Guide;

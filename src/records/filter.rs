@@ -7,6 +7,7 @@ use super::{ApplicationState, Text, Timestamp};
 /// Which applications to list. One must pass every part, and an empty part lets all pass.
 ///
 /// ```
+/// # #[cfg(feature = "sim")] {
 /// use worsted::records::{ApplicationFilter, Submission};
 /// use worsted::{protocol::ClientProtocol, sim::Cluster};
 ///
@@ -17,6 +18,7 @@ use super::{ApplicationState, Text, Timestamp};
 /// }
 /// let nightly = ApplicationFilter::default().user("alice").tag("nightly");
 /// assert_eq!(cluster.applications("alice", nightly)?[0].name, "load");
+/// # }
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

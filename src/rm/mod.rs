@@ -77,6 +77,7 @@ mod watch;
 pub use admin::{AdminError, RefreshError};
 pub use config::{ConfigError, RmConfig, Storage};
 pub use io::{Grace, LaunchMaster, RmInput, RmOutput, StopMaster, Timer, TimerKind, WriteFailure, WriteId};
+#[cfg(feature = "sim")]
 pub(crate) use lease::{MasterLease, NodeBeat, NodeLease};
 pub use manager::{ResourceManager, RmAt};
 pub use placement::PlacementHandler;

@@ -22,6 +22,7 @@ use crate::{
 /// [`advance`](Self::advance).
 ///
 /// ```
+/// # #[cfg(feature = "apps")] {
 /// use worsted::am::Harness;
 /// use worsted::apps::shell::{ShellJob, ShellMaster};
 /// use worsted::records::FinalStatus;
@@ -33,6 +34,7 @@ use crate::{
 /// harness.grant(&0, "n2")?;
 /// harness.end(&0, 0, "")?;
 /// assert_eq!(harness.outcome().map(|finish| finish.status), Some(FinalStatus::Succeeded));
+/// # }
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Harness<A: ApplicationMaster> {
