@@ -1,4 +1,4 @@
-//! Hash tables with no random seed, so that runs replay.
+//! Hash tables with no random seed, so that runs replay, and a way to reach their records sooner.
 
 use rustc_hash::FxBuildHasher;
 
@@ -10,3 +10,17 @@ pub(crate) type Set<T> = indexmap::IndexSet<T, FxBuildHasher>;
 pub(crate) type Lookup<K, V> = hashbrown::HashMap<K, V, FxBuildHasher>;
 /// As [`Lookup`], for a set.
 pub(crate) type Members<T> = hashbrown::HashSet<T, FxBuildHasher>;
+
+/// From so many applications on, their records do not stay in the processor's cache, and [`fetch`] pays.
+pub(crate) const CROWD: usize = 500;
+
+/// Has the processor start to load a constant number of `bytes`, without waiting. The address need not be valid.
+#[inline(always)]
+pub(crate) fn fetch<T>(start: *const T, bytes: usize) {
+    const LINE: usize = 64;
+    let fetch_at = |offset| branches::prefetch_read_data::<u8, 0>(start.cast::<u8>().wrapping_add(offset));
+    for line in 0..(bytes - 1).div_ceil(LINE) {
+        fetch_at(line * LINE);
+    }
+    fetch_at(bytes - 1);
+}

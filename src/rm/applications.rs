@@ -2,7 +2,7 @@
 
 use std::ops;
 
-use slotmap::{SecondaryMap, SlotMap};
+use slotmap::{DenseSlotMap, SecondaryMap};
 
 use super::{AppRef, application::Application, quiet::Quiet};
 use crate::{collections::Lookup, records::ApplicationId};
@@ -10,7 +10,7 @@ use crate::{collections::Lookup, records::ApplicationId};
 /// It is read as a plain map. Any mutable access to an application ends its [quiet](super::quiet).
 #[derive(Debug, Default)]
 pub(super) struct Applications {
-    records: SlotMap<AppRef, Application>,
+    records: DenseSlotMap<AppRef, Application>,
     by_id: Lookup<ApplicationId, AppRef>,
     /// Some of `by_id` again, each at its number modulo the length. Numbers are issued in order, so few are missing,
     /// and neighbours stay together in memory.
@@ -68,7 +68,7 @@ impl Applications {
 }
 
 impl ops::Deref for Applications {
-    type Target = SlotMap<AppRef, Application>;
+    type Target = DenseSlotMap<AppRef, Application>;
 
     #[inline]
     fn deref(&self) -> &Self::Target {

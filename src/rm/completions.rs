@@ -3,10 +3,10 @@
 use slotmap::SlotMap;
 
 use super::{NodeRef, lease::Leases, node::Node};
-use crate::records::ContainerStatus;
+use crate::{collections::fetch, records::ContainerStatus};
 
-/// How many entries the list first makes room for, and keeps room for when it is empty.
-const ROOM: usize = 12;
+/// How many entries the list keeps room for when it is empty.
+const ROOM: usize = 16;
 
 /// A container's end, and the node that can forget it once its AM has heard.
 #[derive(Debug)]
@@ -35,14 +35,25 @@ pub(super) struct Completions {
 
 impl Completions {
     #[inline]
+    pub(super) fn fetch_first(&self) {
+        fetch(self.list.as_ptr(), 3 * size_of::<Completion>());
+    }
+
+    /// Starts to load the place of the next.
+    #[inline]
+    pub(super) fn fetch_last(&self) {
+        fetch(self.list.as_ptr_range().end, size_of::<Completion>());
+    }
+
+    #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.list.is_empty()
     }
 
     #[inline]
     pub(super) fn push(&mut self, completion: Completion) {
-        if self.list.capacity() == 0 {
-            self.list.reserve_exact(ROOM);
+        if self.list.len() == self.list.capacity() {
+            self.list.reserve(if self.list.is_empty() { 1 } else { ROOM - 4 });
         }
         self.list.push(completion);
     }

@@ -54,7 +54,7 @@ impl ResourceManager {
                     }
                 }
                 Decision::Preempted(ended) => {
-                    self.end_container(ended, Trigger::Kill, ExitStatus::PREEMPTED, ContainerStatus::PREEMPTED);
+                    self.end_container(*ended, Trigger::Kill, ExitStatus::PREEMPTED, ContainerStatus::PREEMPTED);
                 }
             }
         }
@@ -84,6 +84,7 @@ impl ResourceManager {
         for ((key, _), status) in found.iter_mut().zip(&statuses) {
             *key = books.find_container(status.id);
         }
+        self.foresee_ends(found.iter().filter_map(|(key, _)| *key));
         for (key, is_here) in &mut found {
             let Some(container) = key.and_then(|key| books.container(key)) else { continue };
             *is_here = Some(container.node()) == here;

@@ -49,7 +49,7 @@ impl ResourceManager {
         let (books, mut runs) = (self.scheduler.books(), 0);
         containers.reserve(keys.len());
         for run in keys.chunk_by(|one, other| live(books, *one).is_followed_by(live(books, *other))) {
-            let signer = self.claims(app, live(books, run[0])).into_signer(&self.keys.container.current);
+            let signer = self.claims(app, live(books, run[0])).signer(&self.keys.container.current);
             containers.extend(run.iter().map(|key| {
                 let container = live(books, *key);
                 let node = &self.nodes[self.nodes_by_key[container.node()]];
@@ -142,7 +142,7 @@ impl ResourceManager {
         grants.reserve(keys.len());
         for key in keys {
             let node = &self.nodes[self.nodes_by_key[live(books, *key).node()]];
-            let has_token = application.nodes.take_token(node.number, &self.voids);
+            let has_token = application.nodes.take_token(node.number, self.nodes_by_id.len(), &self.voids);
             grants.push(Grant { node: node.number, has_token });
             if has_token {
                 let signer =

@@ -139,7 +139,7 @@ impl ResourceManager {
             };
             let claims = ContainerClaims::peek(last.token.as_bytes()).filter(|_| !last.grants.is_empty());
             if let Some(claims) = claims {
-                let signer = claims.clone().into_signer(&self.keys.container.current);
+                let signer = claims.signer(&self.keys.container.current);
                 let node_signer = NodeSigner::new(claims.id.attempt(), &claims.user, &self.keys.node.current);
                 for (offset, grant) in (0..).zip(&last.grants) {
                     let node = &self.nodes[self.nodes_by_id[grant.node.0 as usize]];

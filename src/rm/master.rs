@@ -155,6 +155,7 @@ impl ResourceManager {
         let (attempt, app, has_newest_key) = self.identify(claimed, token)?;
         // Of the three calls, only this one shows the AM to be alive even when it is refused.
         self.silent_masters.renew(app, self.now);
+        self.foresee_masters();
         let last = self.conversation(app).last_reply.as_ref().ok_or(AllocateError::NotRegistered(attempt))?;
         if next_response_id(request.response_id) == last.response_id {
             return self.repeat_reply(app).ok_or(AllocateError::NotRegistered(attempt));

@@ -45,6 +45,7 @@ mod containers;
 mod events;
 mod extras;
 mod footprint;
+mod foresight;
 mod guests;
 mod handover;
 mod io;

@@ -227,7 +227,7 @@ impl ResourceManager {
         match self.apps.find(id).map(|app| &mut self.apps[app]) {
             Some(application) if !application.is_over() => {
                 self.nodes[node].talk.applications.insert(id);
-                application.nodes.visit(self.nodes[node].number);
+                application.nodes.visit(self.nodes[node].number, self.nodes_by_id.len());
             }
             _ => self.nodes[node].clean_up(id),
         }

@@ -257,12 +257,14 @@ impl ResourceManager {
     pub(super) fn offer(&mut self, node: NodeKey) {
         if self.is_epoch_stored && self.now >= self.grants_from {
             self.scheduler.offer(node);
+            self.foresee_grants();
             self.act_on_decisions();
         }
     }
 
     /// Cuts a node's list down to what it has not said before, and adds the ends of containers missing from it.
     fn keep_news(&mut self, node: NodeRef, statuses: &mut Vec<ContainerStatus>) {
+        self.foresee_report(node, statuses);
         let (mut running, mut news, mut previous, mut over) = (0, 0, None, Vec::new());
         let Node { talk, number, .. } = &mut self.nodes[node];
 
@@ -276,7 +278,7 @@ impl ResourceManager {
             if previous.replace(application) != Some(application) && talk.applications.insert(application) {
                 match self.apps.find(application).map(|app| &mut self.apps[app]) {
                     Some(known) if known.is_over() => over.push(application),
-                    Some(known) => known.nodes.visit(*number),
+                    Some(known) => known.nodes.visit(*number, self.nodes_by_id.len()),
                     // The rest of an unknown application's containers are passed over.
                     None => talk.clean_up(application),
                 }

@@ -35,6 +35,11 @@ impl<K: Key> Watch<K> {
     /// Starts the timer, or starts it again.
     pub(super) fn start(&mut self, key: K, now: Timestamp) {
         self.cancel(key);
+        self.append(key, now);
+    }
+
+    #[inline]
+    fn append(&mut self, key: K, now: Timestamp) {
         self.links.insert(key, Link { since: now, older: self.newest, newer: K::null() });
         match self.links.get_mut(self.newest) {
             Some(link) => link.newer = key,
@@ -45,8 +50,8 @@ impl<K: Key> Watch<K> {
 
     /// Starts the timer again, if it is running.
     pub(super) fn renew(&mut self, key: K, now: Timestamp) {
-        if self.links.contains_key(key) || self.aside.contains_key(key) {
-            self.start(key, now);
+        if self.cancel(key) {
+            self.append(key, now);
         }
     }
 
@@ -92,6 +97,12 @@ impl<K: Key> Watch<K> {
     /// Each running timer, with when it was set and when it is due.
     pub(super) fn iter(&self) -> impl Iterator<Item = (K, Timestamp, Timestamp)> {
         self.listed().chain(self.resumed())
+    }
+
+    /// Who has a timer in the list.
+    #[inline]
+    pub(super) fn oldest_first(&self) -> impl Iterator<Item = K> {
+        std::iter::successors(Some(self.oldest), |key| Some(self.links.get(*key)?.newer))
     }
 
     fn resumed(&self) -> impl Iterator<Item = (K, Timestamp, Timestamp)> {

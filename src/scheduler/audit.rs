@@ -31,11 +31,11 @@ impl Books {
 
     fn audit_containers(&self) -> Result<(), AuditError> {
         for (key, container) in self.containers.iter() {
-            let listed = |list: Option<&Vec<_>>, slot: u32| list.and_then(|list| list.get(slot as usize)) == Some(&key);
+            let listed = |list: Option<&[_]>, slot: u32| list.and_then(|list| list.get(slot as usize)) == Some(&key);
             let ranks = self.containers.ranks[key];
-            let on_node = listed(self.node(container.node).map(|node| &node.containers), ranks.node);
+            let on_node = listed(self.node(container.node).map(|node| node.containers()), ranks.node);
             let in_app = match container.is_live {
-                true => listed(self.application(container.app).map(|app| &app.containers), ranks.app),
+                true => listed(self.application(container.app).map(|app| app.containers()), ranks.app),
                 false => container.is_started,
             };
             let found = self.find_container(container.id) == Some(key);

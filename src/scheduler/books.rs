@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use slotmap::SlotMap;
+use slotmap::{DenseSlotMap, SlotMap};
 
 use super::{
     Allocation, Amounts, AppKey, Application, ContainerKey, Label, Node, NodeKey, Partition, Queue, QueueKey, Usage,
@@ -37,7 +37,9 @@ pub struct Books {
     pub(super) queues: SlotMap<QueueKey, Queue>,
     pub(super) queues_by_path: Map<Text, QueueKey>,
     pub(super) root: QueueKey,
-    pub(super) apps: SlotMap<AppKey, Application>,
+    pub(super) apps: DenseSlotMap<AppKey, Application>,
+    /// The last application that the policy [expected](super::Transaction::anticipate) to serve.
+    pub(super) anticipated: AppKey,
     pub(super) containers: Containers,
     pub(super) capacity: Amounts,
     pub(super) usage: Usage,
@@ -69,7 +71,8 @@ impl Books {
             queues,
             queues_by_path: Map::from_iter([(path, root)]),
             root,
-            apps: SlotMap::with_key(),
+            apps: DenseSlotMap::with_key(),
+            anticipated: AppKey::default(),
             containers: Containers::default(),
             capacity: Amounts::ZERO,
             usage: Usage::default(),

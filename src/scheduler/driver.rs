@@ -223,8 +223,8 @@ impl Scheduler {
             demand: Demand::default(),
             blacklist: Set::default(),
             master_blacklist: Set::default(),
-            containers: Vec::new(),
-            unseen: Vec::new(),
+            containers: Default::default(),
+            unseen: Default::default(),
             holds: Default::default(),
             ledger: Ledger::default(),
         });
@@ -353,8 +353,20 @@ impl Scheduler {
         let Some(unseen) = self.books.apps.get_mut(app).map(|app| &mut app.unseen) else { return };
         let is_new =
             |key: &ContainerKey| self.books.containers.get_mut(*key).is_some_and(|found| found.taken.take().is_some());
-        new.extend(unseen.drain(..).filter(is_new));
-        unseen.shrink_to(KEPT_ROOM);
+        new.extend(unseen.iter().copied().filter(is_new));
+        unseen.clear();
+        if unseen.capacity() > KEPT_ROOM {
+            unseen.grow(KEPT_ROOM);
+        }
+    }
+
+    /// The applications of the grants that have not been polled.
+    #[inline]
+    pub(crate) fn grantees(&self) -> impl Iterator<Item = AppKey> {
+        self.decisions.iter().filter_map(|decision| match decision {
+            Decision::Allocated { app, .. } => Some(*app),
+            _ => None,
+        })
     }
 
     /// Notes that a container's node runs it. From now on it keeps its room until it is [vacated](Self::vacate).

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use smallvec::SmallVec;
+
 use super::{Amounts, AskKey, Demand, Partition, User, constraints::NodeMarks, demand::Taken};
 use crate::{
     collections::Set,
@@ -235,23 +237,26 @@ impl Queue {
     }
 }
 
+/// Many applications have only a container or two at a time, which then need no memory of their own.
+pub(super) type ContainerList = SmallVec<[ContainerKey; 2]>;
+
 /// An application, with its present attempt.
 #[derive(Debug)]
 // The fields stay in this order, with those that every grant and end reads first.
 #[repr(C)]
 pub struct Application {
     pub(super) queue: QueueKey,
-    pub(super) containers: Vec<ContainerKey>,
+    pub(super) containers: ContainerList,
     /// Grants not yet pulled, oldest first. Those that have ended since are stale keys.
-    pub(super) unseen: Vec<ContainerKey>,
+    pub(super) unseen: ContainerList,
     pub(super) next_container: u64,
     pub(super) attempt: Option<AttemptId>,
     pub(super) priority: i32,
     pub(super) awaits_master: bool,
     pub(super) holds: BTreeSet<NodeKey>,
+    pub(super) id: ApplicationId,
     pub(super) demand: Demand,
     pub(super) ledger: Ledger,
-    pub(super) id: ApplicationId,
     pub(super) started: Timestamp,
     pub(super) blacklist: Set<Text>,
     pub(super) master_blacklist: Set<Text>,

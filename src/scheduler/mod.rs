@@ -41,6 +41,7 @@ mod entities;
 pub mod fair;
 mod fair_jobs;
 mod fifo;
+mod foresight;
 pub(crate) mod hash_order;
 mod jobs;
 mod ordered;

@@ -198,6 +198,10 @@ pub trait Policy: Any + Send {
         self.is_idle(books)
     }
 
+    /// A hint that the application is about to change, so that a policy can start to load its
+    /// records into the processor's cache. The key may be stale.
+    fn anticipate(&self, app: AppKey) {}
+
     /// When [`handle_timeout`](Self::handle_timeout) is next needed.
     fn poll_timeout(&self) -> Option<Timestamp> {
         None
@@ -236,6 +240,7 @@ macro_rules! forward {
             may_set_priority(; user: &User, app: AppKey, priority: i32, books: &Books) -> bool;
             share(; queue: QueueKey, books: &Books) -> Option<Share>;
             find_queue(; name: &str, books: &Books) -> Option<QueueKey>;
+            anticipate(; app: AppKey);
             limit_lifetime(; queue: &str, asked: Option<std::time::Duration>, books: &Books) -> Option<std::time::Duration>;
             reservation_rules(; queue: QueueKey)
                 -> Option<(&$crate::scheduler::ReservationRules, $crate::scheduler::capacity::Calculator)>;

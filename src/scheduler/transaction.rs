@@ -37,7 +37,7 @@ pub enum Decision {
     /// Likewise, and the warning stands until the container ends.
     WarnedUntilEnded(ContainerId),
     /// A container has been taken back.
-    Preempted(EndedContainer),
+    Preempted(Box<EndedContainer>),
 }
 
 /// A container that has just ended.
@@ -105,7 +105,7 @@ pub enum MoveError {
     QueueInUse,
 }
 
-/// How many grants an application's lists first make room for, which spares small ones their regrowth.
+/// How many grants an application's lists make room for when they first need any, which spares small ones their regrowth.
 const FIRST_ROOM: usize = 16;
 
 /// What a grant does about a hold on its node.
@@ -139,6 +139,15 @@ impl Transaction<'_> {
     /// The time.
     pub fn now(&self) -> Timestamp {
         self.books.now
+    }
+
+    /// A hint that `app` is likely to get a container a few grants from now, so that the books can start to load its
+    /// records into the processor's cache. It pays with thousands of applications that take turns.
+    #[inline]
+    pub fn anticipate(&mut self, app: AppKey) {
+        self.books.fetch_application(app);
+        let earlier = std::mem::replace(&mut self.books.anticipated, app);
+        self.books.fetch_for_grant(earlier);
     }
 
     /// Grants `app` one container on the offered node, of the size that its ask `key` has at `level`.
@@ -200,9 +209,10 @@ impl Transaction<'_> {
         }
         let application = &mut self.books.apps[app];
         application.next_container = application.next_container.wrapping_add(1);
-        if application.unseen.capacity() == 0 {
-            application.unseen.reserve(FIRST_ROOM);
-            application.containers.reserve(FIRST_ROOM);
+        for list in [&mut application.unseen, &mut application.containers] {
+            if list.len() == list.inline_size() && !list.spilled() {
+                list.grow(FIRST_ROOM);
+            }
         }
         let taken = match application.demand.take(key, &self.books.nodes[node_key], level) {
             _ if key.update.is_some() => Taken::Nothing,
@@ -279,7 +289,7 @@ impl Transaction<'_> {
     /// Takes a container back. If it has started, its node has the room again only once it reports the exit.
     pub fn preempt(&mut self, container: ContainerKey) -> Result<EndedContainer, MoveError> {
         let ended = self.books.end_container(container).ok_or(MoveError::Stale)?;
-        self.decisions.push_back(Decision::Preempted(ended.clone()));
+        self.decisions.push_back(Decision::Preempted(Box::new(ended.clone())));
         Ok(ended)
     }
 

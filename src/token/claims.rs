@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     KeyKind, MasterKey,
-    seal::{NodeWords, Series, check, peek},
+    seal::{HEADER, NodeWords, Series, check, peek},
 };
 use crate::records::{
-    AmRmToken, AttemptId, Container, ContainerId, ContainerToken, ExecutionType, NmToken, NodeId, Opaque, Resource,
-    Text, Timestamp,
+    AmRmToken, ApplicationId, AttemptId, Container, ContainerId, ContainerToken, ExecutionType, NmToken, NodeId,
+    Opaque, Resource, Text, Timestamp,
 };
 
 /// Why a token was not accepted.
@@ -37,20 +37,37 @@ pub struct MasterClaims {
 impl MasterClaims {
     /// Signs the claims.
     pub fn sign(&self, key: &MasterKey) -> AmRmToken {
-        AmRmToken(Series::new(KeyKind::Master, self, key).sign(None, None))
+        AmRmToken(Series::new(KeyKind::Master, &packed(self.attempt), key).sign(None, None))
     }
 
     /// The claims of a token that one of `keys` signed.
     pub fn verify<'k>(token: &AmRmToken, keys: impl IntoIterator<Item = &'k MasterKey>) -> Result<Self, TokenError> {
-        Ok(peek(check(KeyKind::Master, token.as_bytes(), keys)?).ok_or(TokenError::Malformed)?.0)
+        let attempt = unpacked(check(KeyKind::Master, token.as_bytes(), keys)?);
+        Ok(Self { attempt: attempt.ok_or(TokenError::Malformed)? })
     }
+}
+
+/// An attempt's id in a fixed width, which every `allocate` call reads.
+fn packed(attempt: AttemptId) -> ([u8; 8], [u8; 4], [u8; 4]) {
+    let application = attempt.application();
+    let cluster = application.cluster_timestamp().as_millis();
+    (cluster.to_le_bytes(), application.number().to_le_bytes(), attempt.number().to_le_bytes())
+}
+
+#[inline]
+fn unpacked(token: &[u8]) -> Option<AttemptId> {
+    let (cluster, rest) = token.get(HEADER..)?.split_first_chunk()?;
+    let (application, rest) = rest.split_first_chunk()?;
+    let cluster = Timestamp::from_millis(u64::from_le_bytes(*cluster));
+    let application = ApplicationId::new(cluster, u32::from_le_bytes(*application));
+    Some(application.attempt(u32::from_le_bytes(*rest.first_chunk()?)))
 }
 
 impl AmRmToken {
     /// The attempt that the token names, which proves nothing.
     #[inline]
     pub(crate) fn claimed_attempt(&self) -> Option<AttemptId> {
-        peek(self.as_bytes()).map(|(claims, _): (MasterClaims, _)| claims.attempt)
+        unpacked(self.as_bytes())
     }
 
     /// Compares in constant time.
@@ -117,25 +134,56 @@ pub struct ContainerClaims {
     pub node: NodeId,
 }
 
+/// [`ContainerClaims`] in few bytes, since each costs time to sign: the owner, the times as differences, the terms, and
+/// what few containers have.
+type Head<User, Rare> = ((u64, u32, u32, User), [u64; 3], (i64, i64, i32, i64, u32, bool, ExecutionType), Option<Rare>);
+
 impl ContainerClaims {
     /// Signs the claims.
     pub fn sign(&self, key: &MasterKey) -> ContainerToken {
-        self.clone().into_signer(key).sign(self.id, &NodeWords::new(&self.node))
+        self.signer(key).sign(self.id, &NodeWords::new(&self.node))
     }
 
     /// A signer of claims like these. Their container's number and node do not count.
     #[inline]
-    pub(crate) fn into_signer(mut self, key: &MasterKey) -> ContainerSigner {
-        (self.id, self.node) = (self.id.attempt().container(0), NodeId { host: Text::EMPTY, port: 0 });
-        ContainerSigner(Series::new(KeyKind::Container, &self, key))
+    pub(crate) fn signer(&self, key: &MasterKey) -> ContainerSigner {
+        let Self { version, resource, priority, request_id, node_label, is_master, execution_type, tags, .. } = self;
+        let (application, time) = (self.id.application(), Timestamp::as_millis);
+        let is_usual = resource.custom().is_empty() && node_label.is_empty() && tags.is_none();
+        let cluster = time(application.cluster_timestamp());
+        let head: Head<_, _> = (
+            (cluster, application.number(), self.id.attempt().number(), self.user.as_str()),
+            [(self.rm_started, cluster), (self.created, cluster), (self.expires, time(self.created))]
+                .map(|(later, earlier)| time(later).wrapping_sub(earlier)),
+            (resource.memory_mb, resource.vcores, *priority, *request_id, *version, *is_master, *execution_type),
+            (!is_usual).then_some((resource, node_label, tags)),
+        );
+        ContainerSigner(Series::new(KeyKind::Container, &head, key))
     }
 
     /// What a token claims, which proves nothing.
     pub(crate) fn peek(bytes: &[u8]) -> Option<Self> {
-        let (claims, tail) = peek::<Self>(bytes)?;
-        let (number, node) = tail.split_first_chunk()?;
-        let id = claims.id.attempt().container(u64::from_le_bytes(*number));
-        Some(Self { id, node: postcard::from_bytes(node).ok()?, ..claims })
+        let ((owner, [rm_started, created, expires], terms, rare), tail) = peek::<Head<Text, _>>(bytes)?;
+        let ((cluster, application, attempt, user), (number, node)) = (owner, tail.split_first_chunk()?);
+        let (memory, vcores, priority, request_id, version, is_master, execution_type) = terms;
+        let (resource, node_label, tags) = rare.unwrap_or((Resource::new(memory, vcores), Text::EMPTY, None));
+        let time = |since_cluster: u64| Timestamp::from_millis(cluster.wrapping_add(since_cluster));
+        Some(Self {
+            version,
+            user,
+            resource,
+            priority,
+            request_id,
+            node_label,
+            is_master,
+            execution_type,
+            tags,
+            created: time(created),
+            expires: time(created.wrapping_add(expires)),
+            rm_started: time(rm_started),
+            id: ApplicationId::new(time(0), application).attempt(attempt).container(u64::from_le_bytes(*number)),
+            node: postcard::from_bytes(node).ok()?,
+        })
     }
 
     /// The claims of a token that one of `keys` signed. Expiry and node are the caller's to check.

@@ -16,7 +16,7 @@ use super::{KeyId, KeyKind, MasterKey, TokenError};
 use crate::records::NodeId;
 
 /// The kind's byte and the key's id.
-const HEADER: usize = 5;
+pub(super) const HEADER: usize = 5;
 const WORD: usize = 8;
 const SIGNATURE: usize = 16;
 

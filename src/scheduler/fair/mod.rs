@@ -41,7 +41,7 @@ use self::{
     division::Splits,
     preemption::Victims,
     rank::Ranking,
-    state::{AppState, QueueState, UserState, application},
+    state::{AppState, QueueState, Status, UserState, application},
     update::Snapshots,
     watch::{Seen, Watch},
 };
@@ -319,6 +319,14 @@ impl Policy for Fair {
 
     fn is_idle_on(&self, node: NodeKey, books: &Books) -> bool {
         self.has_no_use_for(node, books)
+    }
+
+    fn anticipate(&self, app: AppKey) {
+        let Some(app) = self.apps.get(app) else { return };
+        app.fetch();
+        if let Status::Runnable(slot) = app.attempt.status {
+            self.queues[app.queue].apps.fetch(slot);
+        }
     }
 
     fn poll_timeout(&self) -> Option<Timestamp> {

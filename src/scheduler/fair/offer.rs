@@ -7,9 +7,10 @@ use super::{
     tournament::Walk,
     update::Snapshots,
 };
+use crate::collections::CROWD;
 use crate::scheduler::{
-    Amounts, AppKey, Application, AskKey, Books, ContainerKey, Hold, Locality, Node, NodeKey, OpenAsk, QueueKey,
-    Transaction,
+    Amounts, AppKey, Application, AskKey, Books, ContainerKey, Hold, Locality, Node, NodeKey, OpenAsk, Policy,
+    QueueKey, Transaction,
 };
 
 /// A node on offer.
@@ -280,7 +281,15 @@ impl Fair {
         match choice {
             Choice::Take(key, level) => {
                 let granted = txn.allocate(app, key, level);
-                granted.map(|container| self.note_grant(app, key, level, container, txn.books())).is_ok()
+                let Ok(container) = granted else { return false };
+                self.note_grant(app, key, level, container, txn.books());
+                // The leaf's turn comes again soon, as a rule after those of its siblings.
+                if self.apps.len() >= CROWD {
+                    let next = self.queues[self.apps[app].queue].apps.first();
+                    txn.anticipate(next);
+                    self.anticipate(next);
+                }
+                true
             }
             Choice::Hold(key, level) => {
                 if txn.hold(app, key, level).is_ok() {

@@ -1,6 +1,6 @@
 //! What the policy keeps beside the books for each queue, application and user.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, mem::offset_of, time::Duration};
 
 use super::{
     Limit, Order,
@@ -11,7 +11,7 @@ use super::{
     watch::Seen,
 };
 use crate::{
-    collections::{Map, Set},
+    collections::{Map, Set, fetch},
     records::{Text, Timestamp},
     scheduler::{Amounts, AppKey, Application, AskKey, Books, ContainerKey, Node, NodeKey, Partition, QueueKey},
 };
@@ -153,6 +153,12 @@ pub(super) struct AppState {
 }
 
 impl AppState {
+    /// Starts to load what every turn reads.
+    #[inline]
+    pub(super) fn fetch(&self) {
+        fetch(self, offset_of!(Self, attempt.share));
+    }
+
     #[inline]
     pub(super) fn awaits_master(&self) -> bool {
         self.is_managed && self.attempt.master.is_none()

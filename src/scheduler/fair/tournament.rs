@@ -5,6 +5,7 @@ use std::hint::select_unpredictable;
 use smallvec::SmallVec;
 
 use super::{needs::Needs, rank::Score};
+use crate::collections::fetch;
 
 /// A complete binary tree over members' slots. Cell 1 is its root, and the second half of the cells are its leaves.
 ///
@@ -38,7 +39,7 @@ struct Entrant {
 }
 
 /// The head of a slot that is vacant, or whose member needs nothing.
-const LAST: [u64; 2] = [u64::MAX, 0];
+const LAST: [u64; 2] = [u64::MAX - 1, 0];
 
 impl Entrant {
     #[inline]
@@ -46,11 +47,11 @@ impl Entrant {
         self.order as u32 as usize
     }
 
-    /// It does not branch, since equal scores are common and hard to foresee. No head has every bit set.
+    /// It does not branch, since equal scores are common and hard to foresee. No head is above [`LAST`].
     #[inline]
     fn precedes(&self, other: &Self) -> bool {
-        let wide = |[high, low]: [u64; 2]| u128::from(high) << 64 | u128::from(low);
-        wide(self.head) < wide(other.head) + u128::from(self.order < other.order)
+        let rest = |of: &Self| u128::from(of.head[1]) << 64 | u128::from(of.order);
+        self.head[0] < other.head[0] + u64::from(rest(self) < rest(other))
     }
 }
 
@@ -94,6 +95,16 @@ impl<K: Copy + Default, Tie: Clone + Default + Ord> Tournament<K, Tie> {
         self.members[self.winners[1].slot()].key
     }
 
+    /// Starts to load the cells at the bottom, which are seldom read, that renewing a member's turn reads.
+    #[inline]
+    pub(super) fn fetch(&self, slot: u32) {
+        let cell = self.leaf(slot as usize);
+        for pair in [cell & !1, (cell / 2) & !1] {
+            fetch(self.needs.as_ptr().wrapping_add(pair), 2 * size_of::<Needs>());
+            fetch(self.winners.as_ptr().wrapping_add(pair), 2 * size_of::<Entrant>());
+        }
+    }
+
     /// Renews a member's needs, and returns whether those of all have changed. If it has any, its score must follow.
     #[inline]
     pub(super) fn set_needs(&mut self, slot: u32, needs: &Needs) -> bool {
@@ -127,17 +138,18 @@ impl<K: Copy + Default, Tie: Clone + Default + Ord> Tournament<K, Tie> {
     /// The winner so far stays in registers, so that no round waits to read what the one before has written.
     #[inline(never)]
     fn replay(&mut self, slot: u32, [mut high, mut low]: [u64; 2]) {
-        let (mut cell, winners) = (self.leaf(slot as usize), &mut self.winners[..]);
-        let mut order = winners[cell].order;
-        winners[cell].head = [high, low];
-        while cell > 1 {
-            let rival = winners[cell ^ 1];
+        let mut cell = self.leaf(slot as usize);
+        let mut order = self.winners[cell].order;
+        let (pairs, _) = self.winners.as_chunks_mut::<2>();
+        while cell > 0 {
+            let pair = &mut pairs[cell / 2];
+            pair[cell % 2] = Entrant { head: [high, low], order };
+            let rival = pair[1 - cell % 2];
             let has_lost = rival.precedes(&Entrant { head: [high, low], order });
             high = select_unpredictable(has_lost, rival.head[0], high);
             low = select_unpredictable(has_lost, rival.head[1], low);
             order = select_unpredictable(has_lost, rival.order, order);
             cell /= 2;
-            winners[cell] = Entrant { head: [high, low], order };
         }
     }
 

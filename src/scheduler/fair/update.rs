@@ -2,9 +2,10 @@
 
 use super::{
     Fair, Order,
-    state::{Status, application, node},
+    state::{AppState, Status, application, node},
 };
 use crate::{
+    collections::fetch,
     records::Text,
     scheduler::{Amounts, AppKey, Books, NodeKey, Partition, QueueKey},
 };
@@ -127,6 +128,11 @@ impl Fair {
 
     fn renew_demand(&mut self, books: &Books) {
         while let Some(key) = self.touched.pop() {
+            if let Some(&later) = self.touched.iter().nth_back(8) {
+                let usage = books.application(later).map(|app| app.usage(Partition::DEFAULT));
+                usage.into_iter().for_each(|usage| fetch(usage, 2 * size_of::<Amounts>()));
+                self.apps.get(later).into_iter().for_each(AppState::fetch);
+            }
             let Some(app) = self.apps.get_mut(key) else { continue };
             app.is_touched = false;
             let (leaf, usage) = (app.queue, application(books, key).usage(Partition::DEFAULT));
