@@ -1,4 +1,6 @@
-//! Hash tables with no random seed, so that runs replay, and a way to reach their records sooner.
+//! Hash tables with no random seed, so that runs replay, and ways to spare the processor's cache.
+
+use std::collections::VecDeque;
 
 use rustc_hash::FxBuildHasher;
 
@@ -11,7 +13,16 @@ pub(crate) type Lookup<K, V> = hashbrown::HashMap<K, V, FxBuildHasher>;
 /// As [`Lookup`], for a set.
 pub(crate) type Members<T> = hashbrown::HashSet<T, FxBuildHasher>;
 
-/// From so many applications on, their records do not stay in the processor's cache, and [`fetch`] pays.
+/// The first of a queue that is often emptied. It then starts afresh, so that it does not cycle through all its memory.
+#[inline]
+pub(crate) fn dequeue<T>(queue: &mut VecDeque<T>) -> Option<T> {
+    if queue.is_empty() {
+        queue.clear();
+    }
+    queue.pop_front()
+}
+
+/// From so many applications or nodes on, their records do not stay in the processor's cache, and [`fetch`] pays.
 pub(crate) const CROWD: usize = 500;
 
 /// Has the processor start to load a constant number of `bytes`, without waiting. The address need not be valid.

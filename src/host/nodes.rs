@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     am::Startup,
-    collections::Map,
+    collections::{CROWD, Map, fetch},
     nm::{NmConfig, NmInput, NmOutput, NodeManager, Signal, Spawn, StopCause},
     protocol::{CallId, Machine, NmCall, NmReply, NodeHealth, RmCall, Service},
     records::{ApplicationId, ContainerId, ContainerState, ExitStatus, NodeId, Text},
@@ -191,8 +191,19 @@ impl<P: Platform> Cluster<P> {
         folders.values().for_each(|folder| self.platform.remove_folder(folder));
     }
 
+    /// Starts to load the records of a node whose turn has come, all at once. In a large cluster they are cold.
+    fn foresee_node(&self, index: usize, calls_rm: bool) {
+        if self.nodes.len() >= CROWD {
+            let node = &self.nodes[index];
+            fetch(node, size_of::<Node>());
+            self.rm().filter(|_| calls_rm || node.parked.is_some()).into_iter().for_each(|rm| rm.foresee_holder(index));
+            node.machine.as_ref().and_then(Server::ours).into_iter().for_each(NodeManager::fetch);
+        }
+    }
+
     /// Has a node that is serving answer a call. Its outputs are left for [`serve_node`](Self::serve_node).
     pub(super) fn ask_node(&mut self, index: usize, call: NmCall) -> NmReply {
+        self.foresee_node(index, false);
         self.rouse_node(index);
         self.nodes[index].machine.as_mut().expect("the node is serving").handle_call(self.now, call)
     }
@@ -202,6 +213,7 @@ impl<P: Platform> Cluster<P> {
             return;
         }
         if let NmInput::Exited { container, status, .. } = input {
+            self.foresee_node(node.index, true);
             self.on_process_ended(container, status);
         }
         self.rouse_node(node.index);
@@ -216,6 +228,7 @@ impl<P: Platform> Cluster<P> {
     }
 
     pub(super) fn wake_node(&mut self, index: usize) {
+        self.foresee_node(index, true);
         self.nodes[index].alarm.rang(self.now);
         if !self.park_node(index)
             && let Some(machine) = &mut self.nodes[index].machine

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     am::AmInput,
+    collections::dequeue,
     nm::{NmInput, StopCause},
     protocol::{CallId, NmCall, NmReply, Request, RmCall, RmReply, Undelivered},
     records::{ApplicationId, AttemptId, NodeId, Text, Timestamp},
@@ -205,7 +206,7 @@ impl<P: Platform> Cluster<P> {
     pub(super) fn pump(&mut self) {
         // The messages that were queued when the last link ended make up the next.
         let (mut chain, mut left_in_link) = (0, self.queue.len());
-        while let Some(message) = self.queue.pop_front() {
+        while let Some(message) = dequeue(&mut self.queue) {
             match (chain > MAX_CHAIN).then(|| message.addressee()).flatten() {
                 Some(Addressee::Master(master)) => {
                     self.kill_master(master, "the ApplicationMaster kept calling without letting time pass");

@@ -288,7 +288,8 @@ impl NodeManager {
 
     /// Stops an application's containers, and has its folder removed after theirs.
     pub(super) fn end_application(&mut self, application: ApplicationId, reason: Reason) {
-        let from_first = self.containers.range(application.attempt(0).container(0)..).map(|(&id, _)| id);
+        let (Ok(first) | Err(first)) = self.containers.find_index(&application.attempt(0).container(0));
+        let from_first = self.containers.as_slice()[first..].iter().map(|&(id, _)| id);
         let own: SmallVec<[_; 8]> = from_first.take_while(|id| id.application() == application).collect();
         for id in own {
             self.stop(id, reason);

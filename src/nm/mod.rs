@@ -72,6 +72,7 @@ pub use calls::NmAt;
 pub use config::{FolderError, NmConfig};
 pub use environment::Environment;
 pub use io::{Localize, NmInput, NmOutput, Signal, Spawn, StopCause};
+use litemap::LiteMap;
 
 use self::{
     containers::{Application, Tenant},
@@ -81,6 +82,7 @@ use self::{
     recent::Recent,
 };
 use crate::{
+    collections::{dequeue, fetch},
     protocol::{Machine, NmCall, NmReply, NodeHealth, Service},
     records::{ApplicationId, ContainerId, ContainerState, LaunchState, NodeId, Resource, Timestamp},
 };
@@ -97,7 +99,7 @@ pub struct NodeManager {
     /// `None` until the first registration is answered.
     keys: Option<Keys>,
     /// Ordered by id, so that an application's containers lie together.
-    containers: BTreeMap<ContainerId, Tenant>,
+    containers: LiteMap<ContainerId, Tenant>,
     /// Exactly the applications that have folders here.
     applications: BTreeMap<ApplicationId, Application>,
     forgotten: Recent,
@@ -121,7 +123,7 @@ impl NodeManager {
             health: NodeHealth::Healthy,
             link: Link::new(),
             keys: None,
-            containers: BTreeMap::new(),
+            containers: LiteMap::new(),
             applications: BTreeMap::new(),
             forgotten: Recent::default(),
             timers: BTreeSet::new(),
@@ -183,6 +185,15 @@ impl NodeManager {
         self.containers().map(move |(id, state)| (id, told(state)))
     }
 
+    /// Starts to load what it keeps apart and nearly every event reads.
+    pub(crate) fn fetch(&self) {
+        fetch(Arc::as_ptr(&self.config), size_of::<NmConfig>());
+        fetch(self.outputs.as_slices().0.as_ptr(), 2 * size_of::<NmOutput>());
+        for tenant in self.containers.as_slice().iter().take(16) {
+            fetch(tenant, size_of_val(tenant));
+        }
+    }
+
     /// The time by the node's own calendar.
     fn date(&self) -> Timestamp {
         Timestamp::from_millis(self.now.as_millis().saturating_add_signed(self.skew))
@@ -216,7 +227,7 @@ impl Machine for NodeManager {
     }
 
     fn poll_output(&mut self) -> Option<NmOutput> {
-        self.outputs.pop_front()
+        dequeue(&mut self.outputs)
     }
 
     fn poll_timeout(&self) -> Option<Timestamp> {

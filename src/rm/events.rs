@@ -7,6 +7,7 @@ use super::{
     attempt::AttemptEvent, completions::Completion,
 };
 use crate::{
+    collections::dequeue,
     records::{AllocationState, ContainerStatus, Transition},
     scheduler::AttemptStart,
     token::KeyKind,
@@ -56,7 +57,7 @@ impl ResourceManager {
     /// Handles events until there are none. Every call, input and timeout ends with this.
     #[inline]
     pub(super) fn run(&mut self) {
-        while let Some(event) = self.events.pop_front() {
+        while let Some(event) = dequeue(&mut self.events) {
             self.handle(event);
         }
         if self.completed.len() > self.config.max_completed_applications {

@@ -5,7 +5,7 @@
 
 use std::mem::offset_of;
 
-use super::{AppRef, NodeRef, ResourceManager, application::Application, attempt::Attempt};
+use super::{AppRef, NodeRef, ResourceManager, application::Application, attempt::Attempt, node::Node};
 use crate::{
     collections::{CROWD, fetch},
     records::{ContainerState, ContainerStatus},
@@ -38,6 +38,19 @@ impl ResourceManager {
             second.key.into_iter().for_each(|key| self.books().fetch_application(key));
         }
         callers.next().into_iter().for_each(|third| fetch(third, offset_of!(Application, submitted)));
+    }
+
+    /// Prepares for a heartbeat of the node that a host knows as the `holder` of [leases](super::lease).
+    pub(crate) fn foresee_holder(&self, holder: usize) {
+        let Some(node) = self.leases.node_of(holder).and_then(|node| self.nodes.get(node)) else { return };
+        fetch(node, offset_of!(Node, rack));
+        node.talk.ended.fetch();
+        fetch(node.talk.to_forget.as_ptr(), 1);
+        node.talk.last_orders.iter().for_each(|orders| fetch(&**orders, size_of_val(&**orders)));
+        if let Some(in_books) = node.key.and_then(|key| self.books().node(key)) {
+            fetch(in_books, size_of_val(in_books));
+            fetch(in_books.containers().as_ptr(), 1);
+        }
     }
 
     /// Prepares for a node's report of its containers.

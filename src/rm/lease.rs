@@ -31,6 +31,10 @@ pub(super) struct Leases {
 }
 
 impl Leases {
+    pub(super) fn node_of(&self, holder: usize) -> Option<NodeRef> {
+        self.nodes.get(holder).copied()
+    }
+
     /// Notes that a node's next heartbeat will not be idle.
     #[inline]
     pub(super) fn recall(&mut self, node: NodeRef) {

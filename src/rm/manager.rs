@@ -12,7 +12,7 @@ use super::{
     recovery::Recovered, stored, updates::History, watch::Watch,
 };
 use crate::{
-    collections::{Lookup, Map, Set},
+    collections::{Lookup, Map, Set, dequeue},
     protocol::{Machine, RmCall, RmReply, Service},
     records::{ApplicationId, AttemptId, Constraint, ContainerId, NodeId, Text, Timestamp},
     scheduler::{Amounts, AppKey, Books, ContainerKey, NodeKey, Partition, Policy, Scheduler},
@@ -222,7 +222,7 @@ impl Machine for ResourceManager {
 
     #[inline]
     fn poll_output(&mut self) -> Option<RmOutput> {
-        self.outputs.pop_front()
+        dequeue(&mut self.outputs)
     }
 
     fn poll_timeout(&self) -> Option<Timestamp> {

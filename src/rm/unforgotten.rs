@@ -1,6 +1,9 @@
 //! The containers that a node has reported ended, and has not been told to forget.
 
-use crate::{collections::Members, records::ContainerId};
+use crate::{
+    collections::{Members, fetch},
+    records::ContainerId,
+};
 
 /// Up to this many are kept in a plain list.
 const FEW: usize = 64;
@@ -14,6 +17,10 @@ pub(super) struct Unforgotten {
 }
 
 impl Unforgotten {
+    pub(super) fn fetch(&self) {
+        fetch(self.few.as_ptr(), 4 * size_of::<ContainerId>());
+    }
+
     #[inline]
     pub(super) fn contains(&self, id: ContainerId) -> bool {
         // Numbers tell ids apart sooner than their other parts.

@@ -8,7 +8,7 @@ use super::{
     entities::{Column, Ledger},
 };
 use crate::{
-    collections::Set,
+    collections::{Set, dequeue},
     records::{AttemptId, Container, ContainerId, Place, Text, Timestamp},
 };
 
@@ -138,7 +138,7 @@ impl Scheduler {
     /// The policy's next decision, oldest first.
     #[inline]
     pub fn poll_decision(&mut self) -> Option<Decision> {
-        self.decisions.pop_front()
+        dequeue(&mut self.decisions)
     }
 
     /// How much more the policy thinks `app` could get.

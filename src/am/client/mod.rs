@@ -22,6 +22,7 @@ pub(super) use self::{
 };
 use super::{AmInput, ApplicationMaster, Context, Effect, Idle, RawMaster};
 use crate::{
+    collections::dequeue,
     protocol::{AllocateResponse, FinishRequest, Machine},
     records::Timestamp,
 };
@@ -125,7 +126,7 @@ impl<A: ApplicationMaster> Machine for Client<A> {
     }
 
     fn poll_output(&mut self) -> Option<Effect> {
-        self.cx.as_mut()?.effects.pop_front()
+        dequeue(&mut self.cx.as_mut()?.effects)
     }
 
     fn poll_timeout(&self) -> Option<Timestamp> {

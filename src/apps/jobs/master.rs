@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     am::{AmInput, Effect, Idle, Raw, RawMaster},
-    collections::Map,
+    collections::{Map, dequeue},
     protocol::{
         AllocateError, AllocateRequest, AllocateResponse, CallError, CallId, FinishError, FinishRequest, Machine,
         NmCall, NmReply, RegisterError, RegisterRequest, RmCall, RmReply, StartContainerRequest,
@@ -253,7 +253,7 @@ impl Machine for JobMaster {
     }
 
     fn poll_output(&mut self) -> Option<Effect> {
-        self.effects.pop_front()
+        dequeue(&mut self.effects)
     }
 
     fn poll_timeout(&self) -> Option<Timestamp> {
