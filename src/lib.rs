@@ -80,7 +80,8 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `apps` | Ready-made ApplicationMasters: the distributed shell, the framework launcher and simulated jobs |
+//! | `serde` | `Serialize` and `Deserialize` for every record and message |
+//! | `apps` | Ready-made AMs: the distributed shell, the framework launcher and simulated jobs; includes `serde` |
 //! | `sim` | A cluster on virtual time, with faults, the checker and the trap suite; includes `apps` |
 //! | `formats` | Readers for Hadoop's configuration files and for scripts of calls; includes `apps` |
 //! | `hadoop` | Hadoop's RPC: clients, a host for real YARN and a server; includes `formats` and `local` |

@@ -1,7 +1,5 @@
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
-
 use crate::{
     protocol::AskError,
     records::{Constraint, Place, Resource, ResourceError, ResourceTypes, SchedulingRequest, Scope, Text},
@@ -17,18 +15,19 @@ use crate::{
 /// let pinned = anywhere.only_on("/rack2");
 /// assert_ne!(by_its_data, pinned);
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Ask {
     pub(super) size: Resource,
     pub(super) priority: i32,
     pub(super) places: BTreeSet<Place>,
     pub(super) strict: bool,
     pub(super) node_label: Option<Text>,
-    #[serde(default)]
+    #[cfg_attr(feature = "serde", serde(default))]
     pub(super) is_opportunistic: bool,
-    #[serde(default)]
+    #[cfg_attr(feature = "serde", serde(default))]
     tags: BTreeSet<Text>,
-    #[serde(default)]
+    #[cfg_attr(feature = "serde", serde(default))]
     constraint: Option<Box<Constraint>>,
 }
 

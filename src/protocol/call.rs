@@ -2,8 +2,6 @@
 
 use std::{collections::BTreeMap, convert::Infallible, ops::RangeInclusive, sync::Arc};
 
-use serde::{Deserialize, Serialize};
-
 use super::*;
 use crate::records::{
     AmRmToken, ApplicationFilter, ApplicationId, ApplicationReport, AttemptId, AttemptReport, ContainerId,
@@ -12,7 +10,8 @@ use crate::records::{
 };
 
 /// A number that a machine gives a call, by which it knows the reply.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct CallId(pub u64);
 
 /// A call as a value: [`RmCall`] or [`NmCall`].

@@ -1,7 +1,5 @@
 use std::{collections::BTreeMap, ops::RangeInclusive};
 
-use serde::{Deserialize, Serialize};
-
 use super::{AskError, CallResult, ReservationError};
 use crate::records::{
     ApplicationFilter, ApplicationId, ApplicationReport, AttemptId, AttemptReport, ContainerId, ContainerReport,
@@ -128,7 +126,8 @@ pub trait ClientProtocol {
 }
 
 /// The reply to [`ClientProtocol::new_application`].
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct NewApplication {
     /// The id to submit under.
@@ -147,12 +146,14 @@ impl NewApplication {
 }
 
 /// The ResourceManager has issued all its application ids, and needs a restart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[error("the ResourceManager has no application ids left until it restarts")]
 pub struct NewApplicationError;
 
 /// Why a submission was refused.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum SubmitError {
     /// The ApplicationMaster's container cannot be asked for.
@@ -188,7 +189,8 @@ pub enum SubmitError {
 }
 
 /// Why a call about an application was refused.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum ApplicationError {
     /// It was never submitted, or has been forgotten.

@@ -1,5 +1,3 @@
-use serde::{Deserialize, Serialize};
-
 use super::CallResult;
 use crate::{
     records::{
@@ -60,7 +58,8 @@ pub trait ContainerManager {
 }
 
 /// What [`ContainerManager::reinitialize_container`] is to do.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Reinitialization {
     /// Fetch this context's files, stop the process, and run this in its place. Until that is committed, a failure
     /// that is not retried rolls it back. If a file cannot be fetched, the old process runs on.
@@ -76,7 +75,8 @@ pub enum Reinitialization {
 }
 
 /// One container to start.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct StartContainerRequest {
     /// The grant's token, which says which container this is.
     pub token: ContainerToken,
@@ -92,7 +92,8 @@ impl StartContainerRequest {
 }
 
 /// The outcome of a call about several containers.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[must_use = "some of the containers may have failed"]
 pub struct Batch<T, E> {
     /// An answer for each container that the call worked for.
@@ -108,7 +109,8 @@ impl<T, E> Default for Batch<T, E> {
 }
 
 /// Why a whole call to a node was refused.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum NodeAccessError {
     /// The node has not registered yet. Try again soon.
@@ -139,7 +141,8 @@ pub enum NodeAccessError {
 }
 
 /// Why one container was not started.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum StartError {
     /// The NM token and the container token name different applications.
@@ -179,7 +182,8 @@ pub enum StartError {
 }
 
 /// Why a call did not work for one container.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum ContainerError {
     /// It is another application's.

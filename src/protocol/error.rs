@@ -1,14 +1,13 @@
 use std::convert::Infallible;
 
-use serde::{Deserialize, Serialize};
-
 use crate::records::{ConstraintTooLarge, RejectionReason, Resource, ResourceError, SchedulingRequest, Text};
 
 /// The outcome of a call that can be refused with `E`.
 pub type CallResult<T, E = Infallible> = Result<T, CallError<E>>;
 
 /// Why a call gave no reply.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum CallError<E> {
     /// The server heard the call and said no.
     #[error(transparent)]
@@ -29,7 +28,8 @@ impl<E> CallError<E> {
 }
 
 /// How a call failed to get through, and why.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Undelivered {
     /// The server never got it.
     #[error("the call was not sent: {0}")]
@@ -40,7 +40,8 @@ pub enum Undelivered {
 }
 
 /// What is wrong with an ask.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum AskError {
     /// It is larger than any container may be.
@@ -104,12 +105,14 @@ pub enum AskError {
 }
 
 /// The cluster has no handler for placement constraints, or its scheduler cannot be that handler.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[error("the cluster takes no placement constraints: its handler is disabled, or its scheduler cannot place them")]
 pub struct NoConstraints;
 
 /// A tracking URL of this many bytes, which is more than the ResourceManager stores.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[error("the tracking URL has {0} bytes, and the limit is {limit}", limit = Self::LIMIT)]
 pub struct UrlTooLong(pub usize);
 

@@ -1,7 +1,5 @@
 use std::{collections::BTreeMap, sync::Arc};
 
-use serde::{Deserialize, Serialize};
-
 use super::{AskError, CallResult, NoConstraints, UrlTooLong};
 use crate::{
     records::{
@@ -36,7 +34,8 @@ pub trait MasterProtocol {
 }
 
 /// Where clients can reach an ApplicationMaster. The default says nothing.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct RegisterRequest {
     /// Its host.
@@ -47,7 +46,7 @@ pub struct RegisterRequest {
     pub tracking_url: Text,
     /// Constraints by allocation tag. Each applies, beside their own, to scheduling requests with that one tag. The
     /// first that an application registers last through all its attempts.
-    #[serde(default)]
+    #[cfg_attr(feature = "serde", serde(default))]
     pub constraints: BTreeMap<Text, Constraint>,
 }
 
@@ -79,7 +78,8 @@ impl RegisterRequest {
 }
 
 /// The reply to [`MasterProtocol::register_application_master`].
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct RegisterResponse {
     /// The largest container that can be asked for.
@@ -105,8 +105,8 @@ pub struct RegisterResponse {
 /// let request = AllocateRequest::new(0).ask(ResourceRequest::new(Resource::new(2048, 1), 3)).blacklist("n7");
 /// assert_eq!(request.asks[0].count, 3);
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(default))]
 #[non_exhaustive]
 pub struct AllocateRequest {
     /// The id of the last reply; 0 after registering. The id before that fetches the last reply again, and the
@@ -198,8 +198,8 @@ impl AllocateRequest {
 }
 
 /// The reply to [`MasterProtocol::allocate`].
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(default))]
 #[non_exhaustive]
 pub struct AllocateResponse {
     /// The id for the next request.
@@ -240,8 +240,8 @@ impl AllocateResponse {
 }
 
 /// The part of an [`AllocateResponse`] that most replies lack.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(default))]
 #[non_exhaustive]
 pub struct Answers {
     /// Containers that have been changed. One whose growth its node never heard of shrinks back unasked.
@@ -253,7 +253,8 @@ pub struct Answers {
 }
 
 /// An ApplicationMaster's last word.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct FinishRequest {
     /// How the work went.
@@ -284,7 +285,8 @@ impl FinishRequest {
 }
 
 /// Why a registration was refused.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum RegisterError {
     /// The token is not valid.
@@ -311,7 +313,8 @@ pub enum RegisterError {
 }
 
 /// Why an allocate call was refused. Its asks, releases and blacklist are then all without effect.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum AllocateError {
     /// The token is not valid.
@@ -357,7 +360,8 @@ pub enum AllocateError {
 }
 
 /// Why unregistering was refused.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum FinishError {
     /// The token is not valid.

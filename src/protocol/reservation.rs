@@ -1,9 +1,8 @@
-use serde::{Deserialize, Serialize};
-
 use crate::records::{ReservationId, Text};
 
 /// Why a call about a reservation was refused. Nothing has changed.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum ReservationError {
     /// The ResourceManager has reservations switched off.

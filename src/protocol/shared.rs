@@ -1,6 +1,7 @@
-use std::{fmt, sync::Arc};
-
-use parking_lot::Mutex;
+use std::{
+    fmt,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use super::{Request, Service, Transport};
 use crate::records::Timestamp;
@@ -47,7 +48,8 @@ impl<M> Shared<M> {
 
     /// Runs `drive` on the machine with the present time. It holds the lock, so it must not use another handle.
     pub fn with<T>(&self, drive: impl FnOnce(&mut M, Timestamp) -> T) -> T {
-        let mut machine = self.0.machine.lock();
+        // A panic in one thread's `drive` does not take the machine from the others.
+        let mut machine = self.0.machine.lock().unwrap_or_else(PoisonError::into_inner);
         drive(&mut machine, (self.0.clock)())
     }
 }

@@ -1,7 +1,5 @@
 use std::{collections::BTreeMap, time::Duration};
 
-use serde::{Deserialize, Serialize};
-
 use super::CallResult;
 use crate::{
     records::{
@@ -29,7 +27,8 @@ pub trait ResourceTracker {
 }
 
 /// Whether a node can run containers.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum NodeHealth {
     /// It can.
     #[default]
@@ -39,7 +38,8 @@ pub enum NodeHealth {
 }
 
 /// A container that a node already has when it registers.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct RecoveredContainer {
     /// The container as it was granted. Its token is not needed.
     pub container: Container,
@@ -48,7 +48,8 @@ pub struct RecoveredContainer {
 }
 
 /// What a node sends in [`ResourceTracker::register_node_manager`].
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct NodeRegistration {
     /// Its id.
@@ -66,7 +67,7 @@ pub struct NodeRegistration {
     /// The applications that have run on it and that it has not been told to clean up.
     pub applications: Vec<ApplicationId>,
     /// Its own attributes, which constraints name as `nm.yarn.io/NAME`.
-    #[serde(default)]
+    #[cfg_attr(feature = "serde", serde(default))]
     pub attributes: BTreeMap<Text, Text>,
 }
 
@@ -96,7 +97,8 @@ impl NodeRegistration {
 }
 
 /// The keys with which a node checks tokens, or their ids.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct NodeKeys<K = MasterKey> {
     /// For container tokens.
     pub container: K,
@@ -112,7 +114,8 @@ impl NodeKeys {
 }
 
 /// The reply to [`ResourceTracker::register_node_manager`].
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct NodeRegistrationResponse {
     /// The keys that sign tokens now.
@@ -129,7 +132,8 @@ impl NodeRegistrationResponse {
 }
 
 /// Why a node may not join.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum NodeRefusal {
     /// Its host is excluded.
@@ -160,7 +164,8 @@ pub enum NodeRefusal {
 }
 
 /// What a node sends in [`ResourceTracker::node_heartbeat`].
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct NodeHeartbeat {
     /// Its id.
@@ -174,12 +179,13 @@ pub struct NodeHeartbeat {
     /// The newest keys that it has. With `None` it is sent no new ones.
     pub keys: Option<NodeKeys<KeyId>>,
     /// What only a node with a queue, or with containers that grow, has to say.
-    #[serde(default)]
+    #[cfg_attr(feature = "serde", serde(default))]
     pub extras: Option<Box<NodeExtras>>,
 }
 
 /// The part of a [`NodeHeartbeat`] that most heartbeats lack.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct NodeExtras {
     /// Its queue.
@@ -189,7 +195,8 @@ pub struct NodeExtras {
 }
 
 /// How a node's queue of containers stands. The default is that of a node without one.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct QueueLoad {
     /// How many containers wait in it, of either execution type.
     pub waiting: u32,
@@ -213,7 +220,8 @@ impl NodeHeartbeat {
 }
 
 /// What a node is to do after a heartbeat.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum NodeAction {
     /// Carry on.
     #[default]
@@ -228,7 +236,8 @@ pub enum NodeAction {
 }
 
 /// The reply to [`ResourceTracker::node_heartbeat`].
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct NodeHeartbeatResponse {
     /// The id for the next heartbeat.
@@ -248,12 +257,13 @@ pub struct NodeHeartbeatResponse {
     /// The wait before the next heartbeat; zero unless the action is to carry on.
     pub interval: Duration,
     /// The rarer orders, if there are any.
-    #[serde(default)]
+    #[cfg_attr(feature = "serde", serde(default))]
     pub orders: Option<Box<NodeOrders>>,
 }
 
 /// The part of a [`NodeHeartbeatResponse`] that most replies lack.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct NodeOrders {
     /// Containers that have been changed, with their new tokens.

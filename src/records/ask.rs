@@ -1,12 +1,10 @@
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
 use super::{ExecutionType, Resource, Text};
 
 /// Where containers are wanted. It converts from YARN's text: `*`, a host's name or a rack's.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(from = "Text", into = "Text")]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(from = "Text", into = "Text"))]
 pub enum Place {
     /// Any node: YARN's `*`.
     #[default]
@@ -46,7 +44,8 @@ impl fmt::Display for Place {
 ///
 /// The count is a **total**, not an increment: it replaces the earlier one, and the ResourceManager counts it down
 /// as it grants. The ask for [`Place::Any`] bounds the others, so a host ask alone is never served.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct ResourceRequest {
     /// The size of each container.

@@ -15,7 +15,8 @@ pub enum ExecutionType {
 }
 
 /// A grant: the right to run one process of a given size on one node.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Container {
     /// Its id.
@@ -59,7 +60,8 @@ impl Container {
 }
 
 /// A container's state as its node reports it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum ContainerState {
     /// The node has accepted it, and it has not ended.
     Running,
@@ -68,7 +70,8 @@ pub enum ContainerState {
 }
 
 /// What is known of a container's progress.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct ContainerStatus {
     /// Which container.
@@ -111,8 +114,8 @@ impl ContainerStatus {
 }
 
 /// How a container ended: its process's own status, or one of YARN's negative codes.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(transparent)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(transparent))]
 pub struct ExitStatus(pub i32);
 
 macro_rules! exit_statuses {

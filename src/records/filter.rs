@@ -1,7 +1,5 @@
 use std::ops::RangeInclusive;
 
-use serde::{Deserialize, Serialize};
-
 use super::{ApplicationState, Text, Timestamp};
 
 /// Which applications to list. One must pass every part, and an empty part lets all pass.
@@ -21,8 +19,8 @@ use super::{ApplicationState, Text, Timestamp};
 /// # }
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(default))]
 #[non_exhaustive]
 pub struct ApplicationFilter {
     /// In one of these states.

@@ -1,15 +1,13 @@
 use std::{collections::BTreeMap, fmt, time::Duration};
 
-use serde::{Deserialize, Serialize};
-
 use super::{AmRmToken, ExitStatus, Opaque, Timestamp};
 
 /// What a node needs to run a container's process: YARN's `ContainerLaunchContext`.
 ///
 /// In commands and environment values the node expands `<LOG_DIR>`, `<CPS>` (the path separator) and `{{NAME}}`
 /// (a variable). `Debug` leaves out the environment's values, which often hold secrets.
-#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(default))]
 #[non_exhaustive]
 #[doc(alias = "ContainerLaunchContext")]
 pub struct Launch {
@@ -70,7 +68,8 @@ impl fmt::Debug for Launch {
 }
 
 /// An application's access lists, in Hadoop's form: `user,user group,group`, or `*`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct AccessLists {
     /// Who may see it.
     pub view: Option<String>,
@@ -79,7 +78,8 @@ pub struct AccessLists {
 }
 
 /// A file that a node fetches for a container.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct LocalResource {
     /// Where it comes from: a path or a URL, as far as the host can fetch it.
@@ -108,7 +108,8 @@ impl LocalResource {
 }
 
 /// What a node does with a [`LocalResource`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum LocalResourceKind {
     /// It copies it.
@@ -118,7 +119,8 @@ pub enum LocalResourceKind {
 }
 
 /// How widely a node may share its copy of a [`LocalResource`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Visibility {
     /// With everyone.
     Public,
@@ -129,7 +131,8 @@ pub enum Visibility {
 }
 
 /// Which exits a node retries. It never retries 0, `SIGKILL` or `SIGTERM`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum RetryOn {
     /// None.
     #[default]
@@ -141,7 +144,8 @@ pub enum RetryOn {
 }
 
 /// Retries on the node, inside one container. The ApplicationMaster sees only the last exit.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct RetryPolicy {
     /// Which exits are retried.
     pub on: RetryOn,

@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
 use super::{
     AllocationState, ApplicationId, ApplicationPhase, AttemptId, AttemptState, ContainerId, LaunchState, NodeId,
     NodeState,
@@ -13,9 +11,10 @@ use super::{
 macro_rules! named {
     ($(#[$doc:meta])* $type:ident { $($(#[$variant_doc:meta])* $variant:ident = $name:literal,)* }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
         pub enum $type {
-            $(#[doc = concat!("`", $name, "`.")] $(#[$variant_doc])* #[serde(rename = $name)] $variant,)*
+            $(#[doc = concat!("`", $name, "`.")] $(#[$variant_doc])* #[cfg_attr(feature = "serde", serde(rename = $name))] $variant,)*
         }
 
         impl $type {
@@ -88,7 +87,8 @@ named! {
 }
 
 /// One step of a state machine.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Move<S> {
     /// The state before.
     pub from: S,
@@ -125,7 +125,8 @@ impl<S: fmt::Display> fmt::Display for Move<S> {
 }
 
 /// A move, and who made it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Transition {
     /// An application, on the ResourceManager.
     Application(ApplicationId, Move<ApplicationPhase>),

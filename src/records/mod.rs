@@ -1,5 +1,7 @@
 //! Plain data that YARN's calls carry: ids, sizes, asks, containers, submissions and reports.
 //!
+//! With the feature `serde`, all of it can be serialised.
+//!
 //! ```
 //! use worsted::records::{Launch, Resource, ResourceRequest, Submission};
 //!

@@ -1,5 +1,3 @@
-use serde::{Deserialize, Serialize};
-
 use super::{
     AmRmToken, ApplicationId, AttemptId, AttemptState, Container, ContainerId, ExecutionType, NodeId, NodeState,
     Resource, Submission, Text, Timestamp, lifecycle::named,
@@ -51,7 +49,8 @@ named! {
 }
 
 /// What a ResourceManager tells of an application.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct ApplicationReport {
     /// Its id.
@@ -128,7 +127,8 @@ impl ApplicationReport {
 }
 
 /// What a ResourceManager tells of an attempt.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct AttemptReport {
     /// Its id.
@@ -163,7 +163,8 @@ impl AttemptReport {
 }
 
 /// What a ResourceManager tells of a live container.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct ContainerReport {
     /// Its id.
@@ -195,7 +196,8 @@ impl ContainerReport {
 }
 
 /// What a ResourceManager tells of a node label.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct LabelReport {
     /// Its name.
@@ -214,7 +216,8 @@ impl LabelReport {
 }
 
 /// What a ResourceManager tells of a node.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct NodeReport {
     /// Its id.
@@ -252,7 +255,8 @@ impl NodeReport {
 }
 
 /// What a ResourceManager tells of a queue.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct QueueInfo {
     /// Its full name.

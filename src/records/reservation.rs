@@ -1,7 +1,5 @@
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use super::{ReservationId, Resource, Text, Timestamp};
 
 /// Capacity that is wanted at some time between an arrival and a deadline. The ResourceManager chooses when.
@@ -16,7 +14,8 @@ use super::{ReservationId, Resource, Text, Timestamp};
 ///     .stage(Stage::new(size, 10, minutes(10)).gang(10));
 /// assert_eq!(nightly.stages.len(), 2);
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct ReservationDefinition {
     /// A name for people.
@@ -58,7 +57,8 @@ impl ReservationDefinition {
 }
 
 /// Some containers of one size, each for one length of time.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Stage {
     /// The size of each.
@@ -85,8 +85,8 @@ impl Stage {
 }
 
 /// How a reservation's stages go together.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "snake_case"))]
 pub enum StageOrder {
     /// They are alternatives, of which one is enough.
     Any,
@@ -100,7 +100,8 @@ pub enum StageOrder {
 }
 
 /// What a ResourceManager tells of a reservation.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct ReservationReport {
     /// Its id.
@@ -128,7 +129,8 @@ impl ReservationReport {
 }
 
 /// An amount that is set aside for a time.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Booking {
     /// From when.
     pub from: Timestamp,

@@ -1,11 +1,10 @@
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Launch, ReservationId, Resource, ResourceRequest, Text};
 
 /// How an application's ApplicationMaster (AM) gets to run.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum MasterRequest {
     /// In a container of this size, anywhere.
     Sized(Resource),
@@ -17,7 +16,8 @@ pub enum MasterRequest {
 }
 
 /// All that a ResourceManager needs to run an application: YARN's `ApplicationSubmissionContext`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 #[doc(alias = "ApplicationSubmissionContext")]
 pub struct Submission {
@@ -48,7 +48,7 @@ pub struct Submission {
     /// The partition for asks that name none.
     pub node_label: Option<Text>,
     /// The reservation to run in, which must be of its queue and have begun. A queue that takes none ignores it.
-    #[serde(default)]
+    #[cfg_attr(feature = "serde", serde(default))]
     pub reservation: Option<ReservationId>,
 }
 

@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::NodeId;
@@ -10,8 +9,8 @@ use super::NodeId;
 macro_rules! opaque {
     ($($(#[$doc:meta])* $name:ident($bytes:ty);)*) => {$(
         $(#[$doc])*
-        #[derive(Default, PartialEq, Eq, Serialize, Deserialize)]
-        #[serde(transparent)]
+        #[derive(Default, PartialEq, Eq)]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(transparent))]
         pub struct $name(pub(crate) $bytes);
 
         impl $name {
@@ -51,7 +50,8 @@ opaque! {
 }
 
 /// Lets an attempt call one node. It comes only with the first container there, so keep it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct NmToken {
     /// The node that it is for.
     pub node: NodeId,

@@ -9,7 +9,7 @@ macro_rules! units {
         /// A multiple in which a resource is counted, with YARN's symbols.
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub enum Unit {
-            $(#[doc = concat!("Written \"", $symbol, "\".")] $(#[$attribute])* #[serde(rename = $symbol)] $unit,)*
+            $(#[doc = concat!("Written \"", $symbol, "\".")] $(#[$attribute])* #[cfg_attr(feature = "serde", serde(rename = $symbol))] $unit,)*
         }
 
         impl Unit {

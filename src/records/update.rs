@@ -2,12 +2,11 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Container, ContainerId, Resource, Text};
 
 /// A change to a live container.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Update {
     /// Raises its size to this, once its node has room for the difference.
     Grow(Resource),
@@ -20,7 +19,8 @@ pub enum Update {
 }
 
 /// An [`Update`] without its size.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum UpdateKind {
     /// YARN's `INCREASE_RESOURCE`.
     Grow,
@@ -71,7 +71,8 @@ impl fmt::Display for Update {
 }
 
 /// Asks the ResourceManager for an [`Update`].
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct UpdateRequest {
     /// Which container.
     pub container: ContainerId,
@@ -89,7 +90,8 @@ impl UpdateRequest {
 }
 
 /// A container that the ResourceManager has changed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct UpdatedContainer {
     /// How.
     pub kind: UpdateKind,
@@ -98,7 +100,8 @@ pub struct UpdatedContainer {
 }
 
 /// Why a container was not changed.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum UpdateError {
     /// It has ended, or is not the application's.
@@ -125,7 +128,8 @@ pub enum UpdateError {
 }
 
 /// What a signal to a container's process is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum SignalCommand {
     /// `SIGQUIT`, on which a JVM prints its threads. Most other programs die of it.
     ThreadDump,

@@ -8,6 +8,7 @@ use super::{
     attempt::{Attempt, AttemptEvent},
 };
 use crate::{
+    collections::arrange,
     protocol::{
         ApplicationError, CallResult, ClientProtocol, NewApplication, NewApplicationError, ReservationError,
         SubmitError,
@@ -142,7 +143,7 @@ impl ClientProtocol for RmAt<'_> {
             let keys = present.into_iter().flat_map(|found| found.containers());
             let mut reports =
                 Vec::from_iter(keys.filter_map(|key| Some(rm.container_report(rm.books().container(*key)?))));
-            reports.sort_unstable_by_key(|report| report.id);
+            arrange(&mut reports, |report| report.id);
             Ok(reports)
         })
     }

@@ -5,6 +5,7 @@ use super::{
     last_reply::{Grant, Grants},
 };
 use crate::{
+    collections::arrange,
     records::{AllocationState as State, Container, ContainerToken, NmToken, NodeId, Text, Trigger},
     scheduler::{Allocation, Books, ContainerKey},
     token::{ContainerClaims, NodeSigner},
@@ -71,7 +72,7 @@ impl ResourceManager {
         if keys.is_empty() {
             return Vec::new();
         }
-        keys.sort_by_key(|key| live(self.books(), *key).id());
+        arrange(&mut keys, |key| live(self.books(), *key).id());
         self.add_nm_tokens(app, &keys, nm_tokens, &mut Grants::new());
         let node = |container: &Allocation| self.nodes[self.nodes_by_key[container.node()]].id.clone();
         let containers = keys.iter().map(|key| live(self.books(), *key));

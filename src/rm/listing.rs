@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{AppRef, ResourceManager};
 use crate::{
-    collections::Set,
+    collections::{Set, arrange},
     records::{
         ApplicationFilter, ApplicationReport, ContainerReport, LabelReport, QueueInfo, Resource, Text, Timestamp,
     },
@@ -40,7 +40,7 @@ impl ResourceManager {
                 && filter.finished.as_ref().is_none_or(|times| times.contains(&finished))
         });
         let mut passing = Vec::from_iter(passing.map(|(app, application)| (application.id, app)));
-        passing.sort_unstable();
+        arrange(&mut passing, Clone::clone);
         let reports = passing.into_iter().filter_map(|(id, app)| match self.authorize(user, id, |lists| &lists.view) {
             Ok(_) => Some(self.report(user, app)),
             Err(_) => (!filter.only_viewable).then(|| redacted(self.report(user, app))),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{AppRef, Record, ResourceManager, TimerKind, application::AppEvent, stored};
 use crate::{
-    collections::{Lookup, Set},
+    collections::{Lookup, Set, arrange},
     records::{ApplicationId, ReservationId, Text, Timestamp},
     scheduler::{
         Amounts, Queue, QueueKey, ReservationRules,
@@ -162,7 +162,7 @@ impl ResourceManager {
         }
         let stranded = books.applications().filter(|(_, application)| ended.contains(&application.queue()));
         let mut stranded = Vec::from_iter(stranded.map(|(key, application)| (application.id(), key)));
-        stranded.sort_unstable();
+        arrange(&mut stranded, Clone::clone);
         let default = format!("{}.{}", plan.path(), Queue::default_child(plan.path()));
         stranded.retain(|(_, key)| !moves || self.scheduler.move_application(*key, &default).is_err());
         for (id, key) in &stranded {

@@ -8,7 +8,7 @@ use super::{
     node::{Node, Talk},
 };
 use crate::{
-    collections::Members,
+    collections::{Members, arrange},
     protocol::{
         CallResult, NodeAction, NodeExtras, NodeHealth, NodeHeartbeat, NodeHeartbeatResponse, NodeRefusal,
         NodeRegistration, NodeRegistrationResponse, RecoveredContainer, ResourceTracker, next_response_id,
@@ -312,7 +312,7 @@ impl Talk {
         let listed = statuses.iter().filter(|status| status.state == ContainerState::Running);
         let listed: Members<_> = listed.map(|status| status.id).collect();
         let mut missing: Vec<_> = self.running.difference(&listed).copied().collect();
-        missing.sort();
+        arrange(&mut missing, Clone::clone);
         self.running.retain(|id| listed.contains(id));
         missing.retain(|id| self.ended.insert(*id));
         let why = Text::from_static("Container was running, but its node no longer reports it");

@@ -1,7 +1,6 @@
 use std::sync::Arc;
 
 use constant_time_eq::constant_time_eq;
-use serde::{Deserialize, Serialize};
 
 use super::{
     KeyKind, MasterKey,
@@ -13,7 +12,8 @@ use crate::records::{
 };
 
 /// Why a token was not accepted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum TokenError {
     /// It is empty, cut short or of another kind.
@@ -28,7 +28,8 @@ pub enum TokenError {
 }
 
 /// What an [`AmRmToken`] says.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct MasterClaims {
     /// The attempt that its holder speaks for.
     pub attempt: AttemptId,
@@ -77,7 +78,8 @@ impl AmRmToken {
 }
 
 /// What an [`NmToken`] says.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct NodeClaims {
     /// The attempt that its holder speaks for.
     pub attempt: AttemptId,
@@ -102,7 +104,8 @@ impl NodeClaims {
 }
 
 /// What a [`ContainerToken`] says.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct ContainerClaims {
     /// The container's version.
     pub version: u32,

@@ -48,7 +48,8 @@ pub enum KeyKind {
 pub struct KeyId(pub(super) [u8; 4]);
 
 /// A key that signs and checks tokens.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct MasterKey {
     id: KeyId,
     bytes: [u8; 32],

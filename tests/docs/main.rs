@@ -75,7 +75,7 @@ fn imports_point_down_the_table_of_layers() {
     for folder in folders.filter(|folder| !folder.ends_with("bin")) {
         let module = folder.file_name().unwrap().to_str().unwrap();
         let row = layers.get(module).unwrap_or_else(|| panic!("{module} is not in the table"));
-        for import in imports(&code(&folder)).into_iter().filter(|import| ![module, "collections"].contains(import)) {
+        for import in imports(&code(&folder)).into_iter().filter(|import| *import != module) {
             assert!(layers.get(import).is_some_and(|below| below > row), "{module} imports {import}");
         }
     }

@@ -1,6 +1,7 @@
 //! The cluster that hosts the machines, mostly on virtual time.
 
 mod builder;
+mod crowds;
 mod events;
 mod fail_over;
 mod faults;

@@ -4,13 +4,13 @@ mod text;
 
 use std::{collections::BTreeSet, ops::RangeBounds};
 
-use serde::{Deserialize, Serialize};
 pub use text::{ParseConstraintError, PlacementSpec, TaggedGroup};
 
 use super::{ApplicationId, Resource, Text};
 
 /// The nodes over which a [`Constraint`] counts containers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Scope {
     /// The node that is being considered.
     Node,
@@ -19,7 +19,8 @@ pub enum Scope {
 }
 
 /// Whose containers a [`Constraint`] counts.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Namespace {
     /// The asking application's: YARN's `self`.
     #[default]
@@ -35,7 +36,8 @@ pub enum Namespace {
 }
 
 /// The containers that carry one allocation tag. A tag's name converts into the asking application's own.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Tagged {
     /// Whose.
     pub namespace: Namespace,
@@ -70,7 +72,8 @@ impl<T: Into<Text>> From<T> for Tagged {
 /// let by_the_cache = Constraint::with(Scope::Rack, Namespace::All.tag("cache")).or(Constraint::attribute("disk", "ssd"));
 /// assert_eq!(by_the_cache.to_string(), "OR(IN,RACK,all/cache:disk=ssd)");
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Constraint {
     /// The number of tagged containers in the scope is within bounds.
@@ -102,7 +105,8 @@ pub enum Constraint {
 }
 
 /// A constraint has more terms or levels than are evaluated.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[error("a constraint has at most {} terms, nested at most {} deep", Constraint::MAX_TERMS, Constraint::MAX_DEPTH)]
 pub struct ConstraintTooLarge;
 
@@ -183,7 +187,8 @@ impl Constraint {
 /// An ask for guaranteed containers that carry allocation tags, and go only where a [`Constraint`] holds.
 ///
 /// What its count means depends on the cluster's placement handler: a total, or so many more.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct SchedulingRequest {
     /// The size of each container.
@@ -236,7 +241,8 @@ impl SchedulingRequest {
 }
 
 /// Why the ResourceManager has given up on a [`SchedulingRequest`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum RejectionReason {
     /// No node with room met the constraint: YARN's `COULD_NOT_PLACE_ON_NODE`.
     #[error("no node with room met its constraint")]
@@ -247,7 +253,8 @@ pub enum RejectionReason {
 }
 
 /// A [`SchedulingRequest`] that the ResourceManager has given up on.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct RejectedRequest {
     /// The request, with its size rounded and the count that was not met.
     pub request: SchedulingRequest,

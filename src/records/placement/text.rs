@@ -2,8 +2,6 @@
 
 use std::{fmt, str::FromStr};
 
-use serde::{Deserialize, Serialize};
-
 use super::{Constraint, ConstraintTooLarge, Namespace, Scope, Tagged};
 use crate::records::Text;
 
@@ -37,7 +35,8 @@ pub enum ParseConstraintError {
 }
 
 /// So many containers with one allocation tag, and their constraint.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct TaggedGroup {
     /// The tag.
     pub tag: Text,
@@ -57,7 +56,8 @@ pub struct TaggedGroup {
 /// assert_eq!("java=17".parse(), Ok(PlacementSpec::Everywhere(Constraint::attribute("java", "17"))));
 /// # Ok::<(), worsted::records::ParseConstraintError>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum PlacementSpec {
     /// `TAG(COUNT),CONSTRAINT:…`, in which the constraints are optional.
     Groups(Vec<TaggedGroup>),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{Capacity, changes::charged, leaf::App, tree::Origin, users::UserKey, waiting::Master};
 use crate::{
+    collections::arrange,
     protocol::SubmitError,
     scheduler::{Admission, Amounts, AppKey, Books, Partition, QueueKey, QueueRight, Rejection, Transaction, User},
 };
@@ -152,7 +153,7 @@ impl Capacity {
         let (old_user, is_asking) = (self.apps[key].user, !application.demand().is_empty());
 
         let mut containers: Vec<_> = application.containers().iter().filter_map(|key| charged(*key, books)).collect();
-        containers.sort_by_key(|(container, _)| container.id());
+        arrange(&mut containers, |(container, _)| container.id());
         let holds = application.holds().filter_map(|node| books.node(node));
         let holds = holds.filter_map(|node| Some((&node.hold()?.size, node.partition())));
         let sizes: Vec<(&Amounts, Partition)> =

@@ -11,6 +11,7 @@ use super::{
     tree::{Origin, Queue},
 };
 use crate::{
+    collections::arrange,
     records::Text,
     scheduler::{Books, QueueKey, Rejection, Transaction},
 };
@@ -127,7 +128,7 @@ impl Capacity {
                 expired.extend(queue.parent.map(|parent| (parent, key)));
             }
         }
-        expired.sort();
+        arrange(&mut expired, Clone::clone);
         for siblings in expired.chunk_by(|a, b| a.0 == b.0) {
             siblings.iter().for_each(|(_, key)| self.remove_queue(*key, txn));
             self.reassess(siblings[0].0, txn.books().capacity().clone(), txn.books());

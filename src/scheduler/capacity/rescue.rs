@@ -13,7 +13,7 @@ use super::{
     users::UserKey,
 };
 use crate::{
-    collections::{Map, Set},
+    collections::{Map, Set, arrange},
     scheduler::{Amounts, AppKey, Application, AskKey, Books, ContainerKey, NodeKey, OpenAsk, Partition, QueueKey},
 };
 
@@ -109,7 +109,7 @@ impl Capacity {
             is_starved.then(|| (math.share(&own.used, guarantee).to_bits(), key))
         };
         let mut starved: Vec<_> = self.queues.iter().filter_map(load).collect();
-        starved.sort_unstable();
+        arrange(&mut starved, Clone::clone);
         starved.into_iter().map(|(_, key)| key).collect()
     }
 }
@@ -139,7 +139,7 @@ impl<'a> Plan<'a> {
                 left -= own.size;
             }
         }
-        ranked.sort_by_key(|(rank, _)| *rank);
+        arrange(&mut ranked, |(rank, _)| *rank);
         let mut plan = Self {
             policy,
             books,
@@ -175,7 +175,7 @@ impl<'a> Plan<'a> {
         let lack = at_least_zero(&(self.guarantee(leaf) - &self.used(leaf)));
         let mut allowance = math.times_up(math.min(&lack, &usage(books, leaf, partition).pending), rules.pace);
         let mut ranks: Vec<Rank> = policy.queues[leaf].leaf().due.iter().copied().collect();
-        ranks.sort_unstable();
+        arrange(&mut ranks, Clone::clone);
         let mut searches: Vec<(&Amounts, Search)> = Vec::new();
         for Rank { app, user, .. } in ranks {
             let application = books.application(app)?;

@@ -13,6 +13,7 @@ use super::{
     user_limit::least_limit,
 };
 use crate::{
+    collections::arrange,
     records::Resource,
     scheduler::{self, Amounts, Books, Partition, QueueKey},
 };
@@ -211,7 +212,7 @@ impl Capacity {
         self.queues[key].shares[at].ladder = Ladder::new(children.clone());
         let priority = |queue: &Queue| Reverse(if by_priority { queue.settings.priority } else { 0 });
         let mut priorities: Vec<_> = children.iter().map(|child| priority(&self.queues[*child])).collect();
-        priorities.sort_unstable();
+        arrange(&mut priorities, Clone::clone);
         for (rung, child) in children.into_iter().enumerate() {
             let higher = priorities.partition_point(|other| *other < priority(&self.queues[child]));
             let share = &mut self.queues[child].shares[at];

@@ -13,7 +13,7 @@ use super::{
     user_limit::{Mode, weighted},
 };
 use crate::{
-    collections::{Map, Set},
+    collections::{Map, Set, arrange},
     scheduler::{Allocation, Amounts, AppKey, Books, ContainerKey, NodeKey, Partition, QueueKey},
 };
 
@@ -138,7 +138,7 @@ impl Capacity {
         let all = self.queues[leaf].leaf().active.iter().flat_map(|rank| containers(rank.app, books));
         let is_lent = |own: &Allocation, at| own.asked_partition() == Partition::DEFAULT && at != Partition::DEFAULT;
         let mut lent: Vec<_> = all.filter(|(_, own, at)| is_lent(own, *at)).collect();
-        lent.sort_by_key(|(key, own, _)| Reverse((own.id().attempt(), self.age(*key, own))));
+        arrange(&mut lent, |(key, own, _)| Reverse((own.id().attempt(), self.age(*key, own))));
         lent.into_iter().map(|(key, ..)| key).collect()
     }
 
@@ -147,7 +147,7 @@ impl Capacity {
     fn containers_in_order(&self, app: AppKey, books: &Books) -> (Vec<ContainerKey>, Option<ContainerKey>) {
         let master = self.apps[app].attempt.as_ref().and_then(|attempt| attempt.master_container);
         let mut own: Vec<_> = containers(app, books).filter(|(key, ..)| master != Some(*key)).collect();
-        own.sort_by_key(|(key, own, _)| Reverse((own.priority(), own.request_id(), self.age(*key, own))));
+        arrange(&mut own, |(key, own, _)| Reverse((own.priority(), own.request_id(), self.age(*key, own))));
         (own.into_iter().map(|(key, ..)| key).collect(), master.filter(|key| charged(*key, books).is_some()))
     }
 

@@ -7,10 +7,12 @@ use super::{
     tournament::Walk,
     update::Snapshots,
 };
-use crate::collections::CROWD;
-use crate::scheduler::{
-    Amounts, AppKey, Application, AskKey, Books, ContainerKey, Hold, Locality, Node, NodeKey, OpenAsk, Policy,
-    QueueKey, Transaction,
+use crate::{
+    collections::CROWD,
+    scheduler::{
+        Amounts, AppKey, Application, AskKey, Books, ContainerKey, Hold, Locality, Node, NodeKey, OpenAsk, Policy,
+        QueueKey, Transaction,
+    },
 };
 
 /// A node on offer.

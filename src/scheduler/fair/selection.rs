@@ -7,7 +7,7 @@ use super::{
     state::{application, excess, node, used_by, used_in},
 };
 use crate::{
-    collections::{Map, Members},
+    collections::{Map, Members, arrange},
     records::Timestamp,
     scheduler::{Allocation, Amounts, AppKey, Books, ContainerKey, Node, NodeKey, QueueKey},
 };
@@ -176,7 +176,7 @@ impl Fair {
         let mut candidates = Vec::from_iter(containers(on, books).filter(is_spare));
         goal.barren.extend(candidates.is_empty().then_some(key));
         candidates.retain(|(_, found)| found.app() != goal.heir);
-        candidates.sort_by_key(|(key, found)| (self.is_master(*key, found), Reverse((found.created(), found.id()))));
+        arrange(&mut candidates, |(key, found)| (self.is_master(*key, found), Reverse((found.created(), found.id()))));
         let (mut taken, mut taken_from) = (Vec::new(), Map::<AppKey, Amounts>::default());
         for (container, found) in candidates {
             let (so_far, without) =

@@ -5,7 +5,7 @@ use std::hint::select_unpredictable;
 use smallvec::SmallVec;
 
 use super::{needs::Needs, rank::Score};
-use crate::collections::fetch;
+use crate::collections::{arrange, fetch};
 
 /// A complete binary tree over members' slots. Cell 1 is its root, and the second half of the cells are its leaves.
 ///
@@ -177,7 +177,7 @@ impl<K: Copy + Default, Tie: Clone + Default + Ord> Tournament<K, Tie> {
 
     fn renumber(&mut self) {
         let mut slots = Vec::from_iter(0..self.members.len() as u32);
-        slots.sort_by_key(|slot| &self.members[*slot as usize].tie);
+        arrange(&mut slots, |slot| &self.members[*slot as usize].tie);
         for (number, slot) in (0..).zip(slots) {
             self.number(slot, number);
             self.last = (self.members[slot as usize].tie.clone(), number);

@@ -7,9 +7,12 @@ use super::{
     offer::level_on,
     state::{application, node},
 };
-use crate::scheduler::{
-    Amounts, AppKey, AskKey, Books, Entry, Locality, Node, NodeKey,
-    hash_order::{bucket, node_hash, text_hash},
+use crate::{
+    collections::arrange,
+    scheduler::{
+        Amounts, AppKey, AskKey, Books, Entry, Locality, Node, NodeKey,
+        hash_order::{bucket, node_hash, text_hash},
+    },
 };
 
 /// Room wanted for some containers of one size.
@@ -82,19 +85,19 @@ impl Fair {
             return Vec::new();
         }
         let mut joined = Vec::from_iter(books.nodes().map(|(key, _)| key));
-        joined.sort_by_key(|key| self.node_numbers[*key]);
+        arrange(&mut joined, |key| self.node_numbers[*key]);
         let mut all = joined.clone();
         all.sort_by_cached_key(|key| bucket(node_hash(node(books, *key).host()), self.most_nodes));
         let mut asks = Vec::from_iter(application(books, heir).demand().iter());
         let keys = asks.len();
-        asks.sort_by_key(|(key, _)| bucket(key_hash(*key), keys + 1));
+        arrange(&mut asks, |(key, _)| bucket(key_hash(*key), keys + 1));
 
         let mut wants = Vec::new();
         let mut counted: Vec<((i32, &Amounts), Counted<'_>)> = Vec::new();
         for (key, ask) in asks {
             let mut places = Vec::from_iter(ask.named().map(|(name, entry)| (name.as_str(), entry)));
             places.push(("*", ask.any()));
-            places.sort_by_key(|(name, _)| bucket(text_hash(name), ask.places() + 2));
+            arrange(&mut places, |(name, _)| bucket(text_hash(name), ask.places() + 2));
             for (name, entry) in places {
                 if lack.memory() < entry.size.memory() {
                     continue;

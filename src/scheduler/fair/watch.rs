@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::{Fair, next_multiple};
 use crate::{
-    collections::Set,
+    collections::{Set, arrange},
     records::{Timestamp, millis},
     scheduler::{Books, QueueKey},
 };
@@ -91,7 +91,7 @@ impl Fair {
         let rung = watch.alarms.iter().take_while(|(time, _)| *time <= now).map(|(_, leaf)| *leaf);
         watch.changed.extend(rung);
         let mut leaves = Vec::from_iter(std::mem::take(&mut watch.changed));
-        leaves.sort_unstable();
+        arrange(&mut leaves, Clone::clone);
         Some(leaves)
     }
 

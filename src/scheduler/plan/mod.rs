@@ -14,7 +14,7 @@ pub use self::rules::ReservationRules;
 pub(crate) use self::{fitting::Planner, skyline::Skyline};
 use super::Amounts;
 use crate::{
-    collections::Map,
+    collections::{Map, arrange},
     protocol::ReservationError,
     records::{ReservationDefinition, ReservationId, Text, Timestamp},
 };
@@ -75,7 +75,7 @@ impl Plan {
         });
         let mut active = Vec::from_iter(recent.map(|(_, id)| (*id, &self.reservations[id])));
         active.retain(|(_, found)| found.definition.deadline.as_millis() > time);
-        active.sort_unstable_by_key(|(id, found)| (found.definition.deadline, *id));
+        arrange(&mut active, |(id, found)| (found.definition.deadline, *id));
         active.into_iter()
     }
 
@@ -127,7 +127,7 @@ impl Plan {
         let too_full = self.load.within(from..until).filter(|(_, level)| exceeds(level));
         for time in Vec::from_iter(too_full.map(|(span, _)| span.start)) {
             let mut active = Vec::from_iter(self.active_at(time).map(|(id, found)| Reverse((found.accepted, id))));
-            active.sort_unstable();
+            arrange(&mut active, Clone::clone);
             for Reverse((_, id)) in active {
                 if !exceeds(self.load.at(time)) {
                     break;

@@ -1,7 +1,10 @@
-//! Hash tables with no random seed, so that runs replay, and ways to spare the processor's cache.
+//! Hash tables with no random seed, so that runs replay, and helpers for other collections.
 
-use std::collections::VecDeque;
+mod cache;
 
+use std::{cmp::Ordering, collections::VecDeque};
+
+pub(crate) use cache::{CROWD, fetch};
 use rustc_hash::FxBuildHasher;
 
 /// Its order depends only on the operations made.
@@ -22,16 +25,15 @@ pub(crate) fn dequeue<T>(queue: &mut VecDeque<T>) -> Option<T> {
     queue.pop_front()
 }
 
-/// From so many applications or nodes on, their records do not stay in the processor's cache, and [`fetch`] pays.
-pub(crate) const CROWD: usize = 500;
-
-/// Has the processor start to load a constant number of `bytes`, without waiting. The address need not be valid.
-#[inline(always)]
-pub(crate) fn fetch<T>(start: *const T, bytes: usize) {
-    const LINE: usize = 64;
-    let fetch_at = |offset| branches::prefetch_read_data::<u8, 0>(start.cast::<u8>().wrapping_add(offset));
-    for line in 0..(bytes - 1).div_ceil(LINE) {
-        fetch_at(line * LINE);
+/// A stable sort for code that seldom runs. Each use of a standard sort compiles a copy of it, and these share one.
+pub(crate) fn arrange<T: Clone, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
+    fn order(count: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize> {
+        let mut order = Vec::from_iter(0..count);
+        order.sort_by(|a, b| compare(*a, *b));
+        order
     }
-    fetch_at(bytes - 1);
+    let old = items.to_vec();
+    for (item, at) in items.iter_mut().zip(order(old.len(), &|a, b| key(&old[a]).cmp(&key(&old[b])))) {
+        item.clone_from(&old[at]);
+    }
 }
