@@ -60,16 +60,8 @@ pub(super) struct Run {
 
 impl Run {
     pub(super) fn start(mut replay: Replay) -> Result<Self, ReplayError> {
+        check(&replay)?;
         let trace = &mut replay.trace;
-        match (trace.jobs.len(), trace.nodes.len(), replay.grants_per_second) {
-            (0, _, _) => return Err(ReplayError::NoJobs),
-            (_, 0, _) => return Err(ReplayError::NoNodes),
-            (_, _, Some(cap)) if cap.is_nan() || cap < 0.01 => return Err(ReplayError::GrantCap),
-            _ => {}
-        }
-        if let Some(job) = trace.jobs.iter().find(|job| job.start.max(longest_silence(job)) > NEVER) {
-            return Err(ReplayError::TooLong(job.name.clone()));
-        }
         let mut labels: BTreeMap<Text, bool> = trace.nodes.iter().filter_map(only_label).cloned().collect();
         let mut tasks = trace.jobs.iter().flat_map(|job| &*job.tasks);
         let has_opportunistic = tasks.any(|task| task.execution_type == ExecutionType::Opportunistic);
@@ -107,14 +99,8 @@ impl Run {
         labels.retain(|_, _| has_labels);
         config.node_labels.append(&mut labels);
 
-        // Changing keys has no bearing on who waits, and would wake every node on each day of a long gap.
-        let config = config.master_key_interval(NEVER).node_key_interval(NEVER);
-        let mut config = config.container_key_interval(NEVER);
-        config.node_heartbeat_interval = replay.runner.node_heartbeat.unwrap_or(config.node_heartbeat_interval);
+        let config = for_replaying(config, &replay);
         let slowest = config.node_heartbeat_interval.max(replay.runner.master_heartbeat);
-        let storage = if replay.faults.is_empty() { Storage::None } else { config.storage };
-        let config =
-            config.storage(storage).global_max_attempts(Some(replay.attempts)).max_completed_applications(REMEMBERED);
 
         let meter = Arc::new(Mutex::new(new_meter(&mut replay, equal.as_ref())));
         let (shared, cap) = (meter.clone(), replay.grants_per_second);
@@ -343,6 +329,25 @@ impl Run {
             writes_metrics: runner.writes_metrics,
         }
     }
+}
+
+fn check(Replay { trace, grants_per_second, .. }: &Replay) -> Result<(), ReplayError> {
+    let endless = trace.jobs.iter().find(|job| job.start.max(longest_silence(job)) > NEVER);
+    match (trace.jobs.len(), trace.nodes.len(), grants_per_second) {
+        (0, _, _) => Err(ReplayError::NoJobs),
+        (_, 0, _) => Err(ReplayError::NoNodes),
+        (_, _, Some(cap)) if cap.is_nan() || *cap < 0.01 => Err(ReplayError::GrantCap),
+        _ => endless.map_or(Ok(()), |job| Err(ReplayError::TooLong(job.name.clone()))),
+    }
+}
+
+/// The settings that a replay overrides.
+fn for_replaying(config: RmConfig, replay: &Replay) -> RmConfig {
+    // Changing keys has no bearing on who waits, and would wake every node on each day of a long gap.
+    let mut config = config.master_key_interval(NEVER).node_key_interval(NEVER).container_key_interval(NEVER);
+    config.node_heartbeat_interval = replay.runner.node_heartbeat.unwrap_or(config.node_heartbeat_interval);
+    let storage = if replay.faults.is_empty() { Storage::None } else { config.storage };
+    config.storage(storage).global_max_attempts(Some(replay.attempts)).max_completed_applications(REMEMBERED)
 }
 
 fn built_in(config: SchedulerConfig) -> Result<(&'static str, MakePolicy), ReplayError> {
