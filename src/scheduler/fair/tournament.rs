@@ -138,18 +138,19 @@ impl<K: Copy + Default, Tie: Clone + Default + Ord> Tournament<K, Tie> {
     /// The winner so far stays in registers, so that no round waits to read what the one before has written.
     #[inline(never)]
     fn replay(&mut self, slot: u32, [mut high, mut low]: [u64; 2]) {
-        let mut cell = self.leaf(slot as usize);
-        let mut order = self.winners[cell].order;
-        let (pairs, _) = self.winners.as_chunks_mut::<2>();
-        while cell > 0 {
-            let pair = &mut pairs[cell / 2];
-            pair[cell % 2] = Entrant { head: [high, low], order };
-            let rival = pair[1 - cell % 2];
+        let (mut cell, winners) = (self.leaf(slot as usize), &mut self.winners[..]);
+        let mut order = winners[cell].order;
+        winners[cell].head = [high, low];
+        // The length is a power of two, so the mask changes no index. It spares the checks of bounds.
+        let mask = winners.len() - 1;
+        while cell > 1 {
+            let rival = winners[(cell ^ 1) & mask];
             let has_lost = rival.precedes(&Entrant { head: [high, low], order });
             high = select_unpredictable(has_lost, rival.head[0], high);
             low = select_unpredictable(has_lost, rival.head[1], low);
             order = select_unpredictable(has_lost, rival.order, order);
             cell /= 2;
+            winners[cell & mask] = Entrant { head: [high, low], order };
         }
     }
 
