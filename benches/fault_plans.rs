@@ -8,6 +8,10 @@ mod subjects;
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_main};
 
+/// A plan makes about 1,700 allocations. The manual also gives the rate without this.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const PLANS: u32 = 1000;
 
 fn fault_plans() {
