@@ -41,6 +41,16 @@ fn ours_passes_a_long_run() {
 }
 
 #[test]
+fn a_signal_after_the_kill_is_no_fault() {
+    let script = "worsted nm-calls 1
+        start container 1 with good tokens and plain work
+        the node is shut down
+        wait 1s
+        signal process 1";
+    fuzz::nm(|setup| setup.ours()).replay(&script.parse().unwrap()).unwrap();
+}
+
+#[test]
 fn lax_checks_of_tokens_are_caught() {
     let late =
         calls(|nm, now, call| pretend(nm.handle_call(now, call), |it| matches!(it, StartError::TokenExpired { .. })));

@@ -69,6 +69,20 @@ fn ours_passes_a_long_run() {
 }
 
 #[test]
+fn an_opportunistic_grant_on_a_node_that_came_back_too_full_is_no_fault() {
+    let script = "worsted rm-calls 1
+        user 1 submits an application of kind unmanaged to queue 1 with a master of 1024 MB
+        play 1 round(s)
+        master 1 asks for 4294967295 of 1024 MB 1 cores 0 gpus at priority 0 with id 0 anywhere
+        play 1 round(s)
+        wait 11m
+        play 2 round(s)
+        the RM restarts
+        master 1 asks for 1 opportunistic of 1024 MB anywhere";
+    fuzz::rm(|setup| setup.ours()).replay(&script.parse().unwrap()).unwrap();
+}
+
+#[test]
 fn a_machine_that_cannot_be_looked_into_passes() {
     calls(Service::handle_call).cases(40).seed(3).run().unwrap();
 }

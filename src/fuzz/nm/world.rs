@@ -241,7 +241,10 @@ impl<'a> World<'a> {
                 let is_due =
                     self.tenants.get(&container).is_some_and(|tenant| tenant.is_doomed || tenant.may_be_signalled);
                 self.trial.require(is_due, "stops without an order", format_args!("{container} is sent {signal:?}"));
-                self.processes.entry(container).and_modify(|process| process.signal = Some(signal));
+                // No later signal takes a SIGKILL back.
+                if let Some(process) = self.processes.get_mut(&container).filter(|it| it.signal != Some(Signal::Kill)) {
+                    process.signal = Some(signal);
+                }
             }
             NmOutput::Cleanup { container, .. } => {
                 let detail = format_args!("the folder of {container} is removed");
