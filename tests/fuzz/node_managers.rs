@@ -51,6 +51,16 @@ fn a_signal_after_the_kill_is_no_fault() {
 }
 
 #[test]
+fn an_eviction_after_a_signal_is_no_fault() {
+    let script = "worsted nm-calls 1
+        the node queues 1 containers
+        start container 1 as opportunistic with 8192 MB
+        signal process 1
+        start container 2 with good tokens and plain work";
+    fuzz::nm(|setup| setup.ours()).replay(&script.parse().unwrap()).unwrap();
+}
+
+#[test]
 fn lax_checks_of_tokens_are_caught() {
     let late =
         calls(|nm, now, call| pretend(nm.handle_call(now, call), |it| matches!(it, StartError::TokenExpired { .. })));

@@ -177,8 +177,11 @@ impl<'a> World<'a> {
     }
 
     fn exit(&mut self, container: ContainerId, status: ExitStatus) {
-        let Some(Process { run, .. }) = self.processes.remove(&container) else { return };
-        if let Some(tenant) = self.tenants.get_mut(&container).filter(|it| !it.is_doomed && !it.may_run_again) {
+        let Some(Process { run, signal }) = self.processes.remove(&container) else { return };
+        // An eviction cannot be told from a signal that its master has sent.
+        if let Some(tenant) = self.tenants.get_mut(&container).filter(|it| !it.is_doomed && !it.may_run_again)
+            && (signal.is_none() || tenant.is_guaranteed())
+        {
             tenant.status = Some(status);
         }
         self.tell(NmInput::Exited { container, run, status, diagnostics: Text::EMPTY });
